@@ -1,0 +1,55 @@
+"""The records that every label format is read into."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from rstyolo.geometry.boxes import first_edge_heading, from_corners
+
+
+@dataclass(frozen=True)
+class Labels:
+    """The N objects of one image, in its pixels."""
+
+    corners: np.ndarray  # (N, 4, 2) float64 quadrilaterals as labelled; the first edge is the front, if there is one
+    classes: np.ndarray  # (N,) int64 indices into the data set's names
+    ignored: np.ndarray  # (N,) bool: difficult, crowd or unreadable; neither object nor background
+
+    def __len__(self) -> int:
+        return len(self.classes)
+
+    @cached_property
+    def boxes(self) -> np.ndarray:
+        """The canonical (N, 5) rectangles round the corners."""
+        return from_corners(self.corners)
+
+    @cached_property
+    def headings(self) -> np.ndarray:
+        """The (N,) directions of the first edges, in [0, 2π)."""
+        return first_edge_heading(self.corners, self.boxes)
+
+
+@dataclass(frozen=True)
+class Sample:
+    """One image and its labels."""
+
+    image: Path
+    width: int
+    height: int
+    labels: Labels
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """The splits of a data set that were asked for, and what its YAML says about training and scoring."""
+
+    names: tuple[str, ...]
+    splits: dict[str, list[Sample]]
+    round: tuple[str, ...] = ()  # classes with no meaningful angle
+    ap: str = "area"  # or "voc07"
+    tile: int | None = None  # train on tiles of this size, and validate on whole scenes with the tiles merged
+    overlap: int | None = None
+    headed: bool = True  # False where the label format cannot say which end is the front
+    train_defaults: dict[str, object] = field(default_factory=dict)  # `train` options that the YAML sets

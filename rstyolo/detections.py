@@ -1,0 +1,34 @@
+"""The one result type of every back end."""
+
+from dataclasses import dataclass, fields
+from typing import Any, Self
+
+import numpy as np
+
+from rstyolo.geometry.boxes import to_corners
+
+
+@dataclass(frozen=True)
+class Detections:
+    """N objects found in one image, best first. Index it like an array to pick some."""
+
+    xywhr: np.ndarray  # (N, 5) canonical boxes, in pixels of the original image and radians
+    conf: np.ndarray  # (N,) scores
+    cls: np.ndarray  # (N,) integer class indices
+    heading: np.ndarray | None = None  # (N,) direction of the front, in [0, 2π), if the model knows it
+    theta_error: np.ndarray | None = None  # (N,) expected error of θ in radians, if the model is calibrated
+    strength: np.ndarray | None = None  # (N,) how sure the angle code is; about 1 when it is sure
+    id: np.ndarray | None = None  # (N,) track ids
+
+    def __len__(self) -> int:
+        return len(self.conf)
+
+    def __getitem__(self, index: Any) -> Self:
+        rows = np.atleast_1d(np.arange(len(self))[index])
+        columns = {field.name: getattr(self, field.name) for field in fields(self)}
+        return type(self)(**{name: column[rows] for name, column in columns.items() if column is not None})
+
+    @property
+    def corners(self) -> np.ndarray:
+        """(N, 4, 2) corners, clockwise on screen; with a heading, the first edge is the front."""
+        return to_corners(self.xywhr, self.heading)

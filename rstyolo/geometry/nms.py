@@ -1,0 +1,88 @@
+"""Greedy non-maximum suppression on true IoU, with no time limit and no cap, and voting on the kept boxes."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from rstyolo.geometry.boxes import canonical, envelopes, turned_towards
+from rstyolo.geometry.iou import box_iou
+from rstyolo.geometry.neighbours import measure_pairs, meeting_pairs
+
+VOTING_IOU = 0.55
+_FIRST_BLOCK, _LARGEST_BLOCK = 64, 1024
+
+
+@dataclass(frozen=True)
+class Clusters:
+    """What became of N candidates."""
+
+    kept: np.ndarray  # (K,) indices of the survivors, best first
+    owner: np.ndarray  # (N,) index of the best survivor that suppresses each candidate; a survivor owns itself
+    overlap: np.ndarray  # (N,) overlap with the owner
+
+    def voters(self, scores: np.ndarray) -> np.ndarray:
+        """Return each candidate's (N,) weight in its owner's vote."""
+        return np.where(self.overlap > VOTING_IOU, scores.astype(np.float64) ** 2 + 1e-30, 0)
+
+    def mean(self, values: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """Return the weighted mean of (N,) values in each survivor's cluster, as (K,)."""
+        total = np.bincount(self.owner, weights * values, len(values))
+        return total[self.kept] / np.bincount(self.owner, weights, len(values))[self.kept]
+
+
+def nms(
+    boxes: np.ndarray,
+    scores: np.ndarray,
+    threshold: float,
+    classes: np.ndarray | None = None,
+    measure: Callable[[np.ndarray, np.ndarray], np.ndarray] = box_iou,
+) -> Clusters:
+    """Keep each (N, 5) box unless a kept box of its class with a higher score overlaps it by more than ``threshold``.
+
+    The best remaining candidates are settled among themselves a block at a time, and only the survivors are compared
+    with the rest, so the work follows the number of near neighbours. ``measure`` takes the better box first.
+    """
+    bounds = envelopes(boxes)
+    owner, overlap = np.arange(len(boxes)), np.ones(len(boxes))
+    waiting = np.argsort(-scores, kind="stable")
+
+    def clashes(better: np.ndarray, worse: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        i, j = meeting_pairs(bounds[better], bounds[worse])
+        possible = i < j if better is worse else np.ones(len(i), bool)
+        if classes is not None:
+            possible &= classes[better[i]] == classes[worse[j]]
+        i, j = i[possible], j[possible]
+        values = measure_pairs(measure, boxes, boxes, better[i], worse[j])
+        hits = np.flatnonzero(values > threshold)
+        hits = hits[np.argsort(i[hits], kind="stable")]
+        return i[hits], j[hits], values[hits]
+
+    def suppress(better: np.ndarray, worse: np.ndarray, i: np.ndarray, j: np.ndarray, values: np.ndarray) -> np.ndarray:
+        lost, first = np.unique(j, return_index=True)
+        owner[worse[lost]], overlap[worse[lost]] = better[i[first]], values[first]
+        return np.delete(worse, lost)
+
+    kept, size = [waiting[:0]], _FIRST_BLOCK
+    while len(waiting):
+        block, waiting = waiting[:size], waiting[size:]
+        i, j, values = clashes(block, block)
+        alive = [True] * len(block)
+        for winner, loser in zip(i.tolist(), j.tolist(), strict=True):  # in order of the winner's score
+            if alive[winner]:
+                alive[loser] = False
+        real = np.array(alive)[i]
+        kept.append(suppress(block, block, i[real], j[real], values[real]))
+        if len(waiting):
+            waiting = suppress(kept[-1], waiting, *clashes(kept[-1], waiting))
+        size = min(4 * size, _LARGEST_BLOCK)
+    return Clusters(np.concatenate(kept), owner, overlap)
+
+
+def vote(boxes: np.ndarray, clusters: Clusters, weights: np.ndarray) -> np.ndarray:
+    """Return each survivor as the weighted mean of its cluster, canonical (K, 5).
+
+    Each voter is first turned by the multiple of 90° that brings it nearest its owner: a plain mean would ruin squares.
+    """
+    aligned = turned_towards(boxes, boxes[clusters.owner, 4])
+    return canonical(np.column_stack([clusters.mean(column, weights) for column in aligned.T]))

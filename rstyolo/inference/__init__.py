@@ -1,0 +1,1 @@
+"""From pixels to detections, on any back end, without importing torch."""

@@ -1,0 +1,28 @@
+"""How keys are declared, and the keys that several commands share."""
+
+from dataclasses import MISSING, dataclass, field
+from typing import Any
+
+
+def key(default: Any = MISSING, *, help: str, low: float | None = None, high: float | None = None) -> Any:
+    """Declare a key with its line of help and, for numbers, its inclusive range. No default makes it required."""
+    return field(default=default, metadata={"help": help, "low": low, "high": high})
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunKeys:
+    """Keys of commands that write a run folder."""
+
+    project: str | None = key(None, help="folder that holds the runs; runs/obb if not given")
+    name: str | None = key(None, help="the run's folder in it; the mode's name if not given")
+    exist_ok: bool = key(False, help="reuse that folder rather than adding -2, -3 …")
+    verbose: bool = key(True, help="print progress and results")
+
+
+@dataclass(frozen=True, kw_only=True)
+class DataKeys:
+    """Keys of commands that read a data set."""
+
+    data: str | None = key(None, help="a data YAML, a folder, or the name of a bundled YAML such as dota.yaml")
+    path: str | None = key(None, help="where the data set lies, in place of the YAML's path")
+    labels: str | None = key(None, help="the label format, where the files do not settle it")
