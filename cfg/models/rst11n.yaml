@@ -1,0 +1,2 @@
+# The YOLO11n body under the RST head.
+body: yolo11n-obb.yaml

@@ -1,0 +1,2 @@
+# The YOLO11s body under the RST head.
+body: yolo11s-obb.yaml

@@ -1,0 +1,2 @@
+# The YOLO11x body under the RST head.
+body: yolo11x-obb.yaml

@@ -1,0 +1,2 @@
+# The YOLO26n body under the RST head.
+body: yolo26n-obb.yaml

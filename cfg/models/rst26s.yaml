@@ -1,0 +1,2 @@
+# The YOLO26s body under the RST head.
+body: yolo26s-obb.yaml

@@ -1,0 +1,38 @@
+"""The box losses that ``box_loss=`` chooses from. Each maps pairs of (..., 5) boxes in pixels to one value a pair."""
+
+from collections.abc import Callable
+from functools import partial
+
+import torch
+from torch import Tensor
+
+from rstyolo.geometry.boxes import wrap
+from rstyolo.nn.gaussian import gwd_loss, kfiou_loss, kld_loss, probiou
+from rstyolo.nn.piou import piou_loss
+
+BoxLoss = Callable[[Tensor, Tensor], Tensor]
+
+
+def box_errors(predicted: Tensor, target: Tensor) -> Tensor:
+    """Return (..., 4) errors free of scale: of the centre over the target's long side, and of the sides' logarithms."""
+    centre = (predicted[..., :2] - target[..., :2]) / target[..., 2:4].amax(-1, keepdim=True)
+    return torch.cat((centre, (predicted[..., 2:4] / target[..., 2:4]).log()), -1)
+
+
+def smooth_l1_loss(predicted: Tensor, target: Tensor) -> Tensor:
+    """Smooth L1 on the five numbers, the PIoU paper's baseline."""
+    errors = torch.cat((box_errors(predicted, target), wrap(predicted[..., 4:] - target[..., 4:])), -1)
+    return torch.nn.functional.smooth_l1_loss(errors, torch.zeros_like(errors), reduction="none", beta=1 / 9).sum(-1)
+
+
+def box_losses(piou_k: float) -> dict[str, tuple[BoxLoss, float]]:
+    """Return each loss with its gain. The gains give all about the same gradient on boxes of IoU 0.5 to 0.9."""
+    return {
+        "piou": (partial(piou_loss, k=piou_k), 2.5),
+        "hpiou": (partial(piou_loss, k=piou_k, hard_union=True), 2.5),
+        "kld": (kld_loss, 4.0),
+        "gwd": (gwd_loss, 7.5),
+        "kfiou": (kfiou_loss, 7.5),
+        "probiou": (lambda predicted, target: 1 - probiou(predicted, target), 5.0),
+        "smoothl1": (smooth_l1_loss, 5.0),
+    }

@@ -1,0 +1,30 @@
+"""The torch model as a back end of the pipeline."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from rstyolo.card import Card
+from rstyolo.yolo.devices import fast_dtype
+from rstyolo.yolo.model import RSTModel
+
+
+def to_input(images: Tensor, device: torch.device) -> Tensor:
+    """Turn (B, H, W, 3) uint8 BGR into the network's input, channels-last, on the device."""
+    return images.to(device, non_blocking=device.type == "cuda").flip(3).permute(0, 3, 1, 2).float().div_(255)
+
+
+class TorchBackend:
+    """Runs a copy of the model, in float32, or with ``half`` in the device's fast type; geometry stays float32."""
+
+    shape: tuple[int, int] | None = None
+
+    def __init__(self, model: RSTModel, card: Card, device: torch.device, half: bool = False) -> None:
+        self.card, self.device = card, device
+        self.dtype = fast_dtype(device) if half else torch.float32
+        self.network = model.for_inference().to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+    def __call__(self, images: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        with torch.inference_mode(), torch.autocast(self.device.type, self.dtype, self.dtype != torch.float32):
+            output, orientation = self.network(to_input(torch.from_numpy(np.ascontiguousarray(images)), self.device))
+        return output.cpu().numpy(), orientation.cpu().numpy()

@@ -1,0 +1,88 @@
+"""The YOLO OBB head, with an angle code in place of the angle."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+from ultralytics.nn.modules import OBB
+
+from rstyolo.geometry.boxes import canonical
+from rstyolo.nn.assigner import Level
+from rstyolo.nn.orientation import Orientation
+
+_LARGEST_LOG_SIDE = 9.0  # 8,000 strides; only keeps a diverging network finite
+
+
+class Predictions(NamedTuple):
+    """What the head gives for the A anchors of B images, in float32."""
+
+    boxes: Tensor  # (B, A, 5) in input pixels; w is the side along θ, and need not be the longer
+    logits: Tensor  # (B, A, classes)
+    code: Tensor  # (B, A, channels) of the angle branch
+    strength: Tensor  # (B, A)
+    levels: list[Level]
+
+
+def _run(branches: nn.ModuleList, features: list[Tensor]) -> list[Tensor]:
+    """Run a branch on each level. The last layer stays in float32: bfloat16 would round an angle by 0.2°."""
+    outputs = []
+    for (*hidden, last), x in zip(branches, features, strict=True):
+        for layer in hidden:
+            x = layer(x)
+        if torch.is_autocast_enabled(x.device.type):
+            with torch.autocast(x.device.type, enabled=False):
+                outputs.append(last(x.float()))
+        else:
+            outputs.append(last(x))
+    return outputs
+
+
+def _by_anchor(maps: list[Tensor]) -> Tensor:
+    return torch.cat([x.flatten(2) for x in maps], 2).transpose(1, 2)
+
+
+class RSTHead(OBB):
+    """``cv2`` gives the centre's offset and the logarithms of the sides, in strides; ``cv4`` gives the angle code.
+
+    The offset is in image axes. The stock head turns it by θ, which would mirror the centre wherever θ wraps.
+    """
+
+    def __init__(self, classes: int, orientation: Orientation, channels: Sequence[int], strides: Sequence[float]):
+        super().__init__(classes, len(orientation.bias), reg_max=1, end2end=False, ch=tuple(channels))
+        self.orientation, self.level_strides = orientation, tuple(strides)
+        self.stride = torch.tensor(strides)
+        self.bias_init()
+
+    def bias_init(self) -> None:
+        """Start with centred boxes of four strides by two, with no direction, and few objects."""
+        super().bias_init()
+        for box, angle in zip(self.cv2, self.cv4, strict=True):
+            box[-1].bias.data = torch.tensor([0, 0, math.log(4), math.log(2)])
+            angle[-1].bias.data = torch.tensor(self.orientation.bias)
+
+    def predictions(self, features: list[Tensor]) -> Predictions:
+        """Decode every anchor."""
+        centres, sides = [], []
+        for x, stride in zip(_run(self.cv2, features), self.level_strides, strict=True):
+            rows, columns = (torch.arange(size, device=x.device).float() + 0.5 for size in x.shape[2:])
+            centres.append(torch.stack((x[:, 0] + columns, x[:, 1] + rows[:, None]), 1) * stride)
+            sides.append(x[:, 2:].clamp(-_LARGEST_LOG_SIDE, _LARGEST_LOG_SIDE).exp() * stride)
+        code = _by_anchor(_run(self.cv4, features))
+        theta, strength = self.orientation.decode(code)
+        boxes = torch.cat((_by_anchor(centres), _by_anchor(sides), theta[..., None]), -1)
+        levels = [Level(*x.shape[2:], stride) for x, stride in zip(features, self.level_strides, strict=True)]
+        return Predictions(boxes, _by_anchor(_run(self.cv3, features)), code, strength, levels)
+
+    def forward(self, features: list[Tensor]) -> Predictions | tuple[Tensor, Tensor]:
+        """Return ``Predictions`` in training, and otherwise the two outputs that ``inference.backend`` describes."""
+        found = self.predictions(features)
+        if self.training:
+            return found
+        boxes = canonical(found.boxes).transpose(1, 2)
+        output = torch.cat((boxes[:, :4], found.logits.transpose(1, 2).sigmoid(), boxes[:, 4:]), 1)
+        orientation = found.strength[:, None]
+        if self.orientation.heading:
+            orientation = torch.cat((orientation, self.orientation.front(found.code).transpose(1, 2)), 1)
+        return output, orientation
