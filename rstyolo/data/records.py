@@ -53,3 +53,6 @@ class Dataset:
     overlap: int | None = None
     headed: bool = True  # False where the label format cannot say which end is the front
     train_defaults: dict[str, object] = field(default_factory=dict)  # `train` options that the YAML sets
+    headings: tuple[str, ...] = ()  # classes that have a front; the loader lists all unless the YAML names some
+    skipped: tuple[Path, ...] = ()  # images that could not be read, which the exit status should reflect
+    made_split: dict[str, object] | None = None  # if we split it: the YAML keys, but for the splits, that read it back

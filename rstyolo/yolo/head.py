@@ -49,6 +49,8 @@ class RSTHead(OBB):
     The offset is in image axes. The stock head turns it by θ, which would mirror the centre wherever θ wraps.
     """
 
+    legacy = False  # building a YOLOv8 model sets this on the base class
+
     def __init__(self, classes: int, orientation: Orientation, channels: Sequence[int], strides: Sequence[float]):
         super().__init__(classes, len(orientation.bias), reg_max=1, end2end=False, ch=tuple(channels))
         self.orientation, self.level_strides = orientation, tuple(strides)

@@ -1,0 +1,1 @@
+"""Label formats, one a file. Each reads into ``Annotation`` records; some also write."""

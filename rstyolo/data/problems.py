@@ -1,0 +1,57 @@
+"""What was wrong with a data set, gathered while it is read so that nothing passes in silence."""
+
+from enum import Enum
+
+from rstyolo import console
+from rstyolo.errors import UserError
+
+
+class Kind(Enum):
+    """A kind of problem, and what is done about it."""
+
+    FAULT = "faults in the labels, which stop train, val and convert"
+    UNREADABLE = "unreadable images, skipped"
+    NO_LABELS = "images without labels, taken as background"
+    NO_IMAGE = "labels without images, left out"
+    NO_SPLIT = "folders of images in no split, left out"
+    SHARED = "images in two splits, which flatters the scores"
+    EXIF = "images with an EXIF rotation that their labels ignore; the labels are turned with the image"
+    RESIZED = "images of a slightly different size than their labels state"
+    DEGENERATE = "degenerate boxes, with no area, ignored"
+    OUTSIDE = "boxes outside their image, ignored"
+    DUPLICATE = "duplicate boxes, counted once"
+    OVERLAPPING = "near-duplicate boxes, both kept"
+    REMARK = "labels not taken as they stand"
+    TINY = "classes with boxes too thin to see at this imgsz; raise imgsz or use tile="
+    UPRIGHT = "all labels are upright, so they teach no angle; train with supervision=hbb"
+    UNSEEN = "classes with no labels in a split"
+
+
+class Problems:
+    """The problems found so far, by kind."""
+
+    def __init__(self) -> None:
+        self.found: dict[Kind, list[str]] = {}
+
+    def add(self, kind: Kind, where: object) -> None:
+        """Record one case."""
+        self.found.setdefault(kind, []).append(str(where))
+
+    def summary(self, kind: Kind, shown: int) -> str:
+        """Describe the cases of one kind, naming the first few."""
+        cases = list(dict.fromkeys(self.found[kind]))
+        rest = [f"and {len(cases) - shown} more"] if len(cases) > shown else []
+        return "\n  ".join([f"{kind.value} ({len(cases)}):", *cases[:shown], *rest])
+
+    def settle(self) -> None:
+        """Warn of what was put right or left out, and raise if anything could not be."""
+        for kind in Kind:
+            if kind in self.found and kind is not Kind.FAULT:
+                console.warn(self.summary(kind, 20 if kind is Kind.UNREADABLE else 3))
+        self.raise_faults()
+
+    def raise_faults(self) -> None:
+        """Raise the faults, if there are any."""
+        if faults := list(dict.fromkeys(self.found.get(Kind.FAULT, []))):
+            rest = [f"and {len(faults) - 3} more: rstyolo inspect lists them all"] if len(faults) > 3 else []
+            raise UserError("\n".join(faults[:3] + rest))

@@ -1,0 +1,74 @@
+"""Which images belong to which split."""
+
+import hashlib
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from rstyolo.data.formats.documents import read_lines
+from rstyolo.data.headers import IMAGE_SUFFIXES
+from rstyolo.data.listing import SPLITS, fold, images_under, split_word
+from rstyolo.data.problems import Kind, Problems
+from rstyolo.data.records import Sample
+from rstyolo.data.spec import Spec, absolute
+from rstyolo.errors import UserError
+
+VAL_SHARE = 0.2
+_COPY_OR_TILE = re.compile(r"\.rf\.[0-9a-f]+$|__\d+__\d+___\d+$")  # Roboflow's augmented copies; DOTA's tiles
+
+
+def _listed_images(spec: Spec, file: Path) -> list[Path]:
+    by_stem = {fold(image.stem): image for folder in spec.images if folder.is_dir() for image in images_under(folder)}
+    found = []
+    for line in filter(None, map(str.strip, read_lines(file))):
+        if image := by_stem.get(fold(line)):
+            found.append(image)
+        elif not line.startswith("#"):
+            choices = [absolute(line, base) for base in (file.parent, spec.root, Path.cwd())]
+            found.append(next((choice for choice in choices if choice.exists()), choices[0]))
+    return found
+
+
+def _images_at(spec: Spec, entry: Path) -> list[Path]:
+    if entry.is_dir():
+        return images_under(entry)
+    return [entry] if entry.suffix.lower() in IMAGE_SUFFIXES else _listed_images(spec, entry)
+
+
+def _by_folder_names(spec: Spec, problems: Problems) -> dict[str, list[Path]]:
+    images = images_under(spec.root) if spec.root.is_dir() else []
+    words = {folder: split_word(folder.relative_to(spec.root).parts) for folder in {image.parent for image in images}}
+    if not any(words.values()) or (None in words.values() and len(set(words.values())) == 2):
+        return {"train": images} if images else {}
+    for folder in sorted(folder for folder, word in words.items() if word is None):
+        problems.add(Kind.NO_SPLIT, folder)
+    found = {split: [image for image in images if words[image.parent] == split] for split in SPLITS}
+    return {split: members for split, members in found.items() if members}
+
+
+def split_images(spec: Spec, problems: Problems) -> dict[str, list[Path]]:
+    """Return the images of each split that is on disk. A folder without splits comes whole, as "train"."""
+    if not spec.splits:
+        return _by_folder_names(spec, problems)
+    present = {split: places for split, places in spec.splits.items() if all(place.exists() for place in places)}
+    found = {
+        split: [image for place in places for image in _images_at(spec, place)] for split, places in present.items()
+    }
+    return {split: list(dict.fromkeys(images)) for split, images in found.items() if images}
+
+
+def seeded_split(samples: Sequence[Sample], seed: int, source: Path) -> tuple[list[Sample], list[Sample]]:
+    """Set a fifth of the images aside for validation. Tiles and augmented copies of one scene stay together."""
+    scenes = [fold(_COPY_OR_TILE.sub("", sample.image.stem)) for sample in samples]
+    labelled = {scene for scene, sample in zip(scenes, samples, strict=True) if not sample.labels.ignored.all()}
+    if len(labelled) < 2:
+        raise UserError(
+            f"{source} has no val split, and one cannot be made from fewer than two labelled scenes: "
+            "add images, or write a YAML that names train and val"
+        )
+    chosen: set[str] = set()
+    for group, least in ((labelled, 1), (set(scenes) - labelled, 0)):
+        order = sorted(group, key=lambda scene: hashlib.sha256(f"{seed}/{scene}".encode(errors="replace")).digest())
+        chosen.update(order[: max(round(len(order) * VAL_SHARE), least)])
+    train = [sample for scene, sample in zip(scenes, samples, strict=True) if scene not in chosen]
+    return train, [sample for scene, sample in zip(scenes, samples, strict=True) if scene in chosen]

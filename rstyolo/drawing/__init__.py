@@ -1,0 +1,1 @@
+"""Pictures of detections. Images are (H, W, 3) uint8 BGR."""

@@ -1,0 +1,106 @@
+"""At what scale an image meets the network, whole or in tiles, as the model and the user's keys ask."""
+
+import math
+from dataclasses import dataclass
+from typing import Self
+
+from rstyolo.card import Card
+from rstyolo.errors import UserError
+from rstyolo.geometry.letterbox import scaled_size
+from rstyolo.geometry.tiles import tile_windows
+from rstyolo.inference.backend import STRIDE
+from rstyolo.options.detect import DetectKeys
+
+Window = tuple[int, int, int, int]
+"""x0, y0, x1, y1 in pixels of the image."""
+
+MAX_INPUT_SIDE = 8192
+_OVERLAP_SHARE = 200 / 1024
+
+
+@dataclass(frozen=True)
+class Layout:
+    """How images are cut, scaled and padded. Sizes are (width, height)."""
+
+    fit: tuple[int, int]  # a whole image is scaled to fit this
+    canvas: tuple[int, int] | None  # the only input size that the back end takes
+    tile: int | None = None
+    overlap: int = 0
+    gain: float = 1.0  # network pixels for each pixel of a full-scale tile
+    scales: tuple[float, ...] = (1.0,)
+
+    @classmethod
+    def choose(cls, card: Card, shape: tuple[int, int] | None, keys: DetectKeys) -> Self:
+        """Settle the layout for a back end with this card and fixed input (height, width), or say why none fits."""
+        canvas = (shape[1], shape[0]) if shape else None
+        asked = _asked_size(keys.imgsz)
+        if canvas and asked and not _same_size(asked, canvas):
+            raise UserError(
+                f"this model takes only imgsz=[{canvas[1]},{canvas[0]}]: leave imgsz out, or export with dynamic=True"
+            )
+        fit = canvas or asked or (card.imgsz, card.imgsz)
+        if keys.tile is False or not (keys.tile or card.tile):
+            if keys.scales or keys.overlap is not None:
+                raise UserError("overlap and scales apply to tiles: give tile=N too")
+            return cls(fit, canvas)
+
+        if not isinstance(keys.tile, bool) and keys.tile is not None:
+            tile, gain = keys.tile, min(fit) / keys.tile if asked else 1.0
+            if not STRIDE <= tile <= (math.inf if asked else MAX_INPUT_SIDE):
+                raise UserError(f"tile={tile} is not between {STRIDE} and {MAX_INPUT_SIDE}")
+            if canvas and not asked and tile > min(canvas):
+                raise UserError(
+                    f"tile={tile} does not fit this model's {min(canvas)} px input: add imgsz={max(canvas)} to shrink "
+                    "the tiles, or export with dynamic=True"
+                )
+        else:
+            tile = card.tile or min(fit)
+            gain = (min(fit) if asked or not card.tile else card.imgsz) / tile
+            tile = int(min(canvas) / gain + 1e-6) if canvas else tile  # the trained scale matters, not the tile's size
+        overlap = keys.overlap
+        if overlap is None:
+            overlap = card.overlap if tile == card.tile and card.overlap is not None else round(tile * _OVERLAP_SHARE)
+        if overlap > 0.9 * tile:
+            raise UserError(f"overlap={overlap} is too much for {tile} px tiles: use at most {int(0.9 * tile)}")
+        if not all(0.01 <= scale <= 1 for scale in keys.scales):
+            raise UserError("scales are shares of the full scale, from 0.01 to 1, such as scales=[0.5,0.25]")
+        return cls(fit, canvas, tile, overlap, gain, tuple(sorted({1.0, *keys.scales}, reverse=True)))
+
+    def windows(self, width: int, height: int) -> list[tuple[Window, float]]:
+        """Return each window of an image with the share of the full scale at which it is seen."""
+        if self.tile is None:
+            return [((0, 0, width, height), 1.0)]
+        return [
+            ((x0, y0, x1, y1), scale)
+            for scale in self.scales
+            for x0, y0, x1, y1 in tile_windows(
+                width, height, int(self.tile / scale), int(self.overlap / scale)
+            ).tolist()
+        ]
+
+    def size(self, width: int, height: int, scale: float) -> tuple[int, int]:
+        """Return the size to which a window is resized."""
+        gain = self.gain * scale if self.tile else min(self.fit[0] / width, self.fit[1] / height)
+        return scaled_size(width, height, gain)
+
+    def padded(self, size: tuple[int, int]) -> tuple[int, int]:
+        """Return the smallest input that the back end takes for a picture of this size."""
+        return self.canvas or (_whole_strides(size[0]), _whole_strides(size[1]))
+
+
+def _whole_strides(side: int) -> int:
+    return -(-side // STRIDE) * STRIDE
+
+
+def _asked_size(imgsz: int | tuple[int, ...] | None) -> tuple[int, int] | None:
+    if imgsz is None:
+        return None
+    sides = (imgsz,) if isinstance(imgsz, int) else tuple(imgsz)
+    if len(sides) not in (1, 2) or not all(STRIDE <= side <= MAX_INPUT_SIDE for side in sides):
+        raise UserError(f"imgsz is one side or [h,w], from {STRIDE} to {MAX_INPUT_SIDE}; for larger images use tile=N")
+    return sides[-1], sides[0]
+
+
+def _same_size(asked: tuple[int, int], canvas: tuple[int, int]) -> bool:
+    width, height = map(_whole_strides, asked)
+    return (width, height) == canvas or width == height == max(canvas)

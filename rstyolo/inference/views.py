@@ -1,0 +1,53 @@
+"""The pictures that the network is shown for one window of an image."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from rstyolo.geometry.letterbox import letterbox
+from rstyolo.inference.backend import PAD_VALUE
+from rstyolo.inference.layout import Layout, Window
+
+_FLIP_CODES = {(True, False): 1, (False, True): 0, (True, True): -1}  # OpenCV's, by (mirror x, mirror y)
+
+
+@dataclass(frozen=True)
+class View:
+    """One input of the network."""
+
+    canvas: np.ndarray  # (H, W, 3) uint8 BGR
+    to_image: np.ndarray  # (2, 3) map from its pixels to those of the whole image
+
+
+def make_views(pixels: np.ndarray, window: Window, scale: float, layout: Layout, augment: bool) -> list[View]:
+    """Letterbox the pixels of a window, which may have been shrunk already; with ``augment``, in all eight ways."""
+    x0, y0, x1, y1 = window
+    place = np.array([[(x1 - x0) / pixels.shape[1], 0, x0], [0, (y1 - y0) / pixels.shape[0], y0]])
+    upright = _letterboxed(pixels, place, layout.size(x1 - x0, y1 - y0, scale), layout)
+    if not augment:
+        return [upright]
+    transposed = _letterboxed(cv2.transpose(pixels), place[:, [1, 0, 2]], layout.size(y1 - y0, x1 - x0, scale), layout)
+    return [upright, *_mirrored(upright), transposed, *_mirrored(transposed)]
+
+
+def _then(inner: np.ndarray, outer: np.ndarray) -> np.ndarray:
+    both = outer[:, :2] @ inner
+    both[:, 2] += outer[:, 2]
+    return both
+
+
+def _letterboxed(pixels: np.ndarray, place: np.ndarray, size: tuple[int, int], layout: Layout) -> View:
+    canvas, back = letterbox(pixels, size, layout.padded(size), PAD_VALUE)
+    return View(canvas, _then(back, place))
+
+
+def _mirrored(view: View) -> list[View]:
+    height, width = view.canvas.shape[:2]
+    return [
+        View(
+            cv2.flip(view.canvas, code),
+            _then(np.array([[1.0 - 2 * x, 0, x * width], [0, 1.0 - 2 * y, y * height]]), view.to_image),
+        )
+        for (x, y), code in _FLIP_CODES.items()
+    ]

@@ -1,0 +1,1 @@
+"""Scores of detections against labels, by true polygon IoU."""

@@ -1,0 +1,115 @@
+"""``rstyolo train``."""
+
+import json
+import signal
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from rstyolo import console
+from rstyolo.data.dataset import load_dataset, store_split
+from rstyolo.errors import UserError
+from rstyolo.files import new_run_folder
+from rstyolo.metrics.score import Metrics
+from rstyolo.metrics.table import print_table
+from rstyolo.options.train import TrainOptions
+from rstyolo.plots.curves import plot_results
+from rstyolo.plots.labels import plot_labels
+from rstyolo.plots.validation import write_report
+from rstyolo.training.arguments import find_last, resumed_options, write_arguments
+from rstyolo.training.distributed import Team, joining, launch, launched
+from rstyolo.training.history import trackers
+from rstyolo.training.job import prepare
+from rstyolo.training.pictures import draw_first_batch
+from rstyolo.training.trainer import Trainer
+from rstyolo.yolo.checkpoint import load_model
+from rstyolo.yolo.devices import choose_device
+from rstyolo.training.validation import validate
+
+
+@dataclass(frozen=True)
+class TrainResult:
+    """Where a run lies, and how its best weights score."""
+
+    folder: Path
+    best: Path
+    last: Path
+    metrics: Metrics
+
+
+def run(options: TrainOptions) -> TrainResult | None:
+    """Train, or resume, a run. Among several processes, only the first returns a result."""
+    if options.data is None and not options.resume:
+        raise UserError("train needs data=: a data YAML, a folder of labelled images, or shapes.yaml to try it out")
+    last = find_last(options) if options.resume else None
+    settled = resumed_options(options, last.absolute().parents[1]) if last else options
+    with console.verbosity(settled.verbose), _terminating_like_ctrl_c():
+        if "," in (settled.device or "") and not launched():
+            return _run_on_several(options, settled, last)
+        with joining(settled.device) as team, console.verbosity(team.rank == 0):
+            return _run_here(settled, team, last)
+
+
+@contextmanager
+def _terminating_like_ctrl_c() -> Iterator[None]:
+    """Let SIGTERM unwind the stack, so that other processes are ended and the way to resume is shown."""
+    with ExitStack() as stack:
+        if threading.current_thread() is threading.main_thread():
+            stack.callback(signal.signal, signal.SIGTERM, signal.signal(signal.SIGTERM, signal.default_int_handler))
+        yield
+
+
+def _folder(options: TrainOptions, last: Path | None) -> Path:
+    return last.absolute().parents[1] if last else new_run_folder(options.project, options.name or "train", options.exist_ok)
+
+
+def _run_on_several(options: TrainOptions, settled: TrainOptions, last: Path | None) -> TrainResult:
+    folder = _folder(options, last)
+    write_arguments(folder / "launch.yaml", options, only_given=True)
+    place = {"project": folder.parent, "name": folder.name, "exist_ok": True, "cfg": folder / "launch.yaml"}
+    try:
+        launch(["train", *(f"{key}={json.dumps(str(value))}" for key, value in place.items())], settled.device or "")
+    finally:
+        (folder / "launch.yaml").unlink()
+    best, settled = folder / "weights/best.pt", resumed_options(TrainOptions(), folder)
+    device = choose_device((settled.device or "").split(",")[0])
+    _, metrics = validate(*load_model(best), load_dataset(settled, ("val",)), device)
+    return TrainResult(folder, best, best.with_name("last.pt"), metrics)
+
+
+def _run_here(options: TrainOptions, team: Team, last: Path | None) -> TrainResult | None:
+    job = prepare(options, team, last)
+    options, dataset = job.options, job.dataset
+    folder = team.agree(_folder(options, last) if team.rank == 0 else Path())
+    trainer = Trainer(job, team, folder)
+    if team.rank:
+        trainer.run(lambda row: None)
+        return None
+
+    for scratch in (*folder.glob(".partial-*"), *folder.glob("weights/.partial-*")):  # left by a kill
+        scratch.unlink()
+    split = store_split(dataset, folder)
+    write_arguments(folder / "args.yaml", replace(options, data=str(split), path=None) if split else options)
+    sizes = f"{len(job.samples)} {'tiles' if job.card.tile else 'images'} at {job.card.imgsz} px"
+    console.note(f"Training {options.model} on {sizes}, batch {options.batch}, on {team.device}, in {folder}")
+    if trainer.rows:
+        console.note(f"Resuming after epoch {len(trainer.rows)}; epochs=N makes a run longer")
+    elif options.plots:
+        plot_labels(folder / "labels.jpg", dataset, dataset.splits["train"])
+        draw_first_batch(folder / "train_batch0.jpg", trainer.batches)
+    with trackers(options.loggers, folder) as log:
+        try:
+            trainer.run(log)
+        except (KeyboardInterrupt, OSError):
+            console.warn(f"training stopped; go on with: rstyolo train resume model={trainer.last}")
+            raise
+
+    detections, metrics = validate(*load_model(trainer.best), dataset, team.device)
+    write_report(folder, dataset, dataset.splits["val"], detections, metrics, job.card.imagery, options.plots)
+    if options.plots:
+        plot_results(folder / "results.csv")
+    print_table(metrics)
+    console.note(f"Best weights: {trainer.best}")
+    return TrainResult(folder, trainer.best, trainer.last, metrics)

@@ -1,0 +1,32 @@
+"""The keys that decide what is detected, shared by every command that runs a model."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from rstyolo.options.base import key
+
+
+@dataclass(frozen=True, kw_only=True)
+class DetectKeys:
+    """Keys of the pipeline from pixels to detections."""
+
+    conf: float = key(0.25, help="lowest score to keep", low=0, high=1)
+    iou: float = key(0.3, help="true IoU above which the weaker of two boxes is dropped", low=0, high=1)
+    imgsz: int | tuple[int, ...] | None = key(
+        None, help="longer side, or [h,w], that an image or tile is resized to; the model's own if not given"
+    )
+    max_det: int | None = key(None, help="most detections in one image; no cap if not given", low=1)
+    classes: tuple[int, ...] | None = key(None, help="keep only these class indices, such as [0,2]")
+    agnostic_nms: bool = key(False, help="let boxes of different classes suppress each other")
+    augment: bool = key(False, help="merge eight mirrored and turned views: more precise, eight times as slow")
+    vote: bool = key(True, help="average the candidates that overlap each kept box")
+    tile: int | bool | None = key(
+        None, help="cut large images into tiles of this many pixels, or False; as the model was trained if not given"
+    )
+    overlap: int | None = key(None, help="pixels that neighbouring tiles share; about a fifth if not given", low=0)
+    scales: tuple[float, ...] = key((), help="further, coarser passes over a tiled image, such as [0.5,0.25]")
+    bands: tuple[int, ...] | None = key(None, help="the file's red, green and blue bands, or one band, from 1")
+    batch: int | None = key(None, help="images or tiles in each run of the network; by their size if not given", low=1)
+    device: str | None = key(None, help="cpu, a CUDA index such as 0, or mps; the best one present if not given")
+    half: bool = key(False, help="run the network in 16-bit floats")
+    backend: Literal["auto", "torch", "onnxruntime", "openvino"] = key("auto", help="what runs the network")

@@ -1,0 +1,71 @@
+"""The keys of ``rstyolo train``."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from rstyolo.options.base import DataKeys, RunKeys, key
+from rstyolo.options.method import Method
+
+
+@dataclass(frozen=True, kw_only=True)
+class Augmentation:
+    """How training images are varied."""
+
+    degrees: float = key(180.0, help="turn images by up to this many degrees either way", low=0, high=180)
+    turned: float | None = key(None, help="share of images to turn; fewer if labels are mostly level", low=0, high=1)
+    scale: float = key(0.3, help="zoom by up to this share in or out", low=0, high=0.9)
+    translate: float = key(0.1, help="shift by up to this share of the size", low=0, high=1)
+    fliplr: float = key(0.5, help="chance of a left-right mirror; 0 for text and handed parts", low=0, high=1)
+    flipud: float = key(0.5, help="chance of an up-down mirror; 0 for text and handed parts", low=0, high=1)
+    hsv_h: float = key(0.015, help="shift hue by up to this share of the circle", low=0, high=1)
+    hsv_s: float = key(0.5, help="change saturation by up to this share", low=0, high=1)
+    hsv_v: float = key(0.3, help="change brightness by up to this share", low=0, high=1)
+    mosaic: float = key(0.0, help="chance that an image is made of four", low=0, high=1)
+    close_mosaic: int = key(10, help="make no mosaics in this many last epochs", low=0)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Schedule:
+    """How long, and how fast, to learn."""
+
+    epochs: int = key(100, help="passes over the training images", low=1)
+    time: float | None = key(None, help="train for this many hours, in place of epochs", low=1e-6)
+    patience: int = key(100, help="stop after this many epochs with no better mAP50-95; 0 never stops", low=0)
+    batch: int = key(-1, help="images a step, over all devices; -1 is 8 on a processor and 16 for each GPU", low=-1)
+    optimizer: Literal["auto", "muon", "adamw", "sgd"] = key("auto", help="auto is muon")
+    lr0: float | None = key(None, help="peak learning rate; chosen by optimizer and length if not given", low=0)
+    lrf: float = key(0.01, help="final learning rate, as a share of lr0", low=0, high=1)
+    weight_decay: float | None = key(None, help="on kernels; chosen by optimizer if not given", low=0)
+    warmup_epochs: float = key(1.0, help="epochs over which the learning rate rises", low=0)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Start:
+    """What to train, and on which pixels."""
+
+    model: str = key("rst26n.yaml", help="a YAML for random weights, one of our .pt files, or a stock YOLO .pt")
+    pretrained: bool | str = key(True, help="False keeps random weights; a .pt gives its weights to a model YAML")
+    resume: bool | str = key(False, help="go on with the run whose last.pt is model=, or with the latest run")
+    imgsz: int | None = key(None, help="longer side of the input; else the tile's, the model's, or 640", low=32)
+    tile: int | None = key(None, help="train on tiles of this many pixels, and validate on whole scenes", low=32)
+    overlap: int | None = key(None, help="pixels that tiles share; a fifth of the tile if not given", low=0)
+    bands: tuple[int, ...] | None = key(None, help="one or three bands of the files, from 1, as red, green, blue")
+    fraction: float = key(1.0, help="train on this share of the training images", low=1e-6, high=1)
+    freeze: int = key(0, help="keep the weights of this many first layers", low=0)
+    seed: int = key(0, help="the same seed gives the same weights on a processor", low=0)
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrainOptions(RunKeys, Method, Augmentation, Schedule, Start, DataKeys):
+    """Train a detector."""
+
+    device: str | None = key(None, help="cpu, mps, 0, or several such as 0,1; the best present if not given")
+    workers: int | None = key(None, help="loader processes; none on a processor, up to 8 for a GPU", low=0)
+    amp: bool = key(True, help="use 16-bit floats where the hardware has them")
+    compile: bool = key(False, help="use torch.compile: a slow start, then faster steps")
+    cache: bool | None = key(None, help="keep resized images in memory; if not given, when they fit")
+    val: bool = key(True, help="validate after every epoch, and not only the last")
+    plots: bool = key(True, help="draw curves, labels and predictions")
+    save_period: int = key(0, help="also keep the weights of every so many epochs", low=0)
+    loggers: tuple[str, ...] = key((), help="send metrics to any of tensorboard, mlflow, wandb")
+    given: frozenset[str] = field(default=frozenset(), compare=False)  # the keys that the user set

@@ -1,0 +1,88 @@
+"""Random views of an image. One warp does all the geometry, and boxes follow it exactly, with no refitting."""
+
+import math
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from rstyolo.geometry.boxes import move_boxes, move_directions
+from rstyolo.geometry.cutting import cut_boxes
+from rstyolo.inference.backend import PAD_VALUE
+from rstyolo.options.train import Augmentation
+
+Window = tuple[int, int, int, int]
+
+
+class Source(NamedTuple):
+    """A training image, perhaps shrunk, with its N labels in the pixels of the original."""
+
+    pixels: np.ndarray
+    size: tuple[int, int]  # width and height of the original
+    boxes: np.ndarray
+    classes: np.ndarray
+    headings: np.ndarray  # NaN where there is no front
+    ignored: np.ndarray
+
+
+class Objects(NamedTuple):
+    """The labels of a view. Side w stays the side that it was in the source."""
+
+    boxes: np.ndarray
+    classes: np.ndarray
+    headings: np.ndarray
+    ignored: np.ndarray
+    origins: np.ndarray  # which of the source's labels each is
+
+
+def turning(angle: float, centre: tuple[float, float], mirror: bool = False) -> np.ndarray:
+    """Return the (3, 3) map that mirrors top and bottom if asked, then turns about ``centre``."""
+    cos, sin, sign = math.cos(angle), math.sin(angle), -1 if mirror else 1
+    matrix = np.array([[cos, -sin * sign, 0], [sin, cos * sign, 0], [0, 0, 1]])
+    matrix[:2, 2] = centre - matrix[:2, :2] @ centre
+    return matrix
+
+
+def random_placement(
+    size: tuple[int, int], imgsz: int, centre: tuple[float, float], keys: Augmentation, rng: np.random.Generator
+) -> np.ndarray:
+    """Return a (3, 3) map from an image of this width and height to somewhere near ``centre``."""
+    zoom = imgsz / max(size) * rng.uniform(1 - keys.scale, 1 + keys.scale)
+    x, y = (-zoom if rng.random() < chance else zoom for chance in (keys.fliplr, keys.flipud))
+    angle = math.radians(rng.uniform(-keys.degrees, keys.degrees)) * (rng.random() < (keys.turned or 0))
+    matrix = turning(angle, (0, 0)) @ [[x, 0, -x * size[0] / 2], [0, y, -y * size[1] / 2], [0, 0, 1]]
+    matrix[:2, 2] += centre + rng.uniform(-keys.translate, keys.translate, 2) * imgsz
+    return matrix
+
+
+def paint(canvas: np.ndarray, window: Window, source: Source, matrix: np.ndarray, reflect: bool = False) -> Objects:
+    """Fill a window of the canvas with the source, placed by ``matrix``, and return the labels that are in view."""
+    x0, y0, x1, y1 = window
+    height, width = source.pixels.shape[:2]
+    warp = (matrix * [source.size[0] / width, source.size[1] / height, 1])[:2]
+    warp[:, 2] += warp[:, :2].sum(1) / 2 - 0.5 - (x0, y0)  # OpenCV puts the first pixel's centre at 0, and we at 0.5
+    border = cv2.BORDER_REFLECT if reflect else cv2.BORDER_CONSTANT
+    canvas[y0:y1, x0:x1] = cv2.warpAffine(
+        source.pixels, warp, (x1 - x0, y1 - y0), borderMode=border, borderValue=(PAD_VALUE,) * 3
+    )
+    seen, boxes, stubs = cut_boxes(move_boxes(source.boxes, matrix[:2]), window)
+    headings = move_directions(source.headings[seen], matrix[:2])
+    return Objects(boxes, source.classes[seen], headings, source.ignored[seen] | stubs, seen)
+
+
+def recolour(image: np.ndarray, keys: Augmentation, rng: np.random.Generator) -> np.ndarray:
+    """Return a BGR image with hue, saturation and brightness varied, by one colour matrix."""
+    hue, saturation, value = rng.uniform(-1, 1, 3) * (keys.hsv_h * 2 * math.pi, keys.hsv_s, keys.hsv_v)
+    grey = np.full((3, 3), 1 / 3)
+    about_grey, _ = cv2.Rodrigues(np.full(3, hue / math.sqrt(3)))
+    return cv2.transform(image, (1 + value) * (grey + (1 + saturation) * (about_grey - grey)))
+
+
+def share_to_turn(boxes: np.ndarray) -> float:
+    """Return the share of images to turn, given all (N, 5) training labels.
+
+    Where most objects are level, as people, text and parked cars often are, that is worth knowing, and turning every
+    image would hide it. Some are still turned, so that the other angles are learnt too.
+    """
+    level = abs(np.exp(4j * boxes[:, 4]).mean()) if len(boxes) else 0
+    return float(np.clip(1.3 - 1.6 * level, 0.25, 1))

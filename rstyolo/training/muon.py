@@ -1,0 +1,53 @@
+"""Muon (Jordan et al., 2024): momentum whose step is orthogonalised, so that rare directions are learnt as fast.
+
+torch's own takes only matrices, one at a time and in bfloat16, which is very slow on processors without it.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import Any
+
+import torch
+from torch import Tensor
+
+_QUINTIC = 3.4445, -4.7750, 2.0315  # the Newton-Schulz step that lifts small singular values the fastest
+_ITERATIONS, _MOMENTUM = 5, 0.9
+
+
+def orthogonalise(matrices: Tensor) -> Tensor:
+    """Bring the singular values of (..., rows, columns) matrices near 1, keeping their singular vectors."""
+    if matrices.shape[-2] > matrices.shape[-1]:
+        return orthogonalise(matrices.mT).mT
+    a, b, c = _QUINTIC
+    x = matrices / matrices.norm(dim=(-2, -1), keepdim=True).clamp(min=1e-12)
+    for _ in range(_ITERATIONS):
+        gram = x @ x.mT
+        x = torch.baddbmm(x, torch.baddbmm(gram, gram, gram, beta=b, alpha=c), x, beta=a)
+    return x
+
+
+class Muon(torch.optim.Optimizer):
+    """For convolution kernels. Those of one shape are orthogonalised together, in ``dtype``."""
+
+    def __init__(self, kernels: Iterable[Tensor], lr: float, weight_decay: float, dtype: torch.dtype) -> None:
+        super().__init__(kernels, {"lr": lr, "weight_decay": weight_decay})
+        self.dtype = dtype
+
+    @torch.no_grad()
+    def step(self, closure: Any = None) -> None:  # type: ignore[override]
+        """Take one step with Nesterov momentum and decoupled weight decay."""
+        for group in self.param_groups:
+            alike = defaultdict(list)
+            for kernel in group["params"]:
+                if kernel.grad is not None:
+                    alike[kernel.shape].append(kernel)
+            for (rows, *_), kernels in alike.items():
+                views = [kernel.permute(0, 2, 3, 1) for kernel in kernels]  # the order of channels-last memory
+                gradients = torch.stack([kernel.grad.permute(0, 2, 3, 1) for kernel in kernels])
+                state = self.state[kernels[0]]
+                if not state:
+                    state["momentum"] = torch.zeros_like(gradients)
+                ahead = gradients.lerp_(state["momentum"].lerp_(gradients, 1 - _MOMENTUM), _MOMENTUM).flatten(2)
+                steps = orthogonalise(ahead.to(self.dtype)).to(ahead.dtype).reshape(gradients.shape)
+                torch._foreach_mul_(views, 1 - group["lr"] * group["weight_decay"])
+                torch._foreach_add_(views, steps.unbind(), alpha=-group["lr"] * max(1, rows / ahead.shape[2]) ** 0.5)

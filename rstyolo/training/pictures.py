@@ -1,0 +1,24 @@
+"""A picture of the augmented images that the network learns from."""
+
+from pathlib import Path
+
+import numpy as np
+
+from rstyolo.detections import Detections
+from rstyolo.drawing.boxes import draw
+from rstyolo.drawing.files import write_image
+from rstyolo.drawing.sheets import sheet
+from rstyolo.geometry.boxes import canonical
+from rstyolo.training.batches import Batches, Request
+
+
+def draw_first_batch(path: Path, batches: Batches) -> None:
+    """Draw up to nine training views with the labels that count in them."""
+    batch, drawn = batches[Request(0, list(range(min(9, len(batches.samples)))), True)], []
+    for index, image in enumerate(batch.images[:9].numpy()):
+        mine = (batch.owners == index) & ~batch.ignored
+        boxes, headings = canonical(batch.boxes[mine].numpy()), batch.headings[mine].numpy()
+        fronts = headings if batches.card.heading and not np.isnan(headings).any() else None
+        labels = Detections(boxes, np.ones(len(boxes)), batch.classes[mine].numpy(), fronts)
+        drawn.append(draw(image, labels, batches.card.names, show_conf=False))
+    write_image(path, sheet(drawn))

@@ -1,0 +1,63 @@
+"""Learning rotated boxes from upright labels, as H2RBox-v2 does (Yu et al., NeurIPS 2023).
+
+A label says only what a box's envelope is. The angle comes from symmetry: when the image is turned or mirrored, the
+predicted axis must turn or mirror with it, and only an axis of symmetry of the object can do that.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from rstyolo.data.records import Sample
+from rstyolo.geometry.boxes import wrap
+from rstyolo.nn.phase import phase, to_circle
+from rstyolo.training.batches import Batch
+from rstyolo.training.loss import DetectionLoss, Positives
+
+SNAP_GAIN, STRENGTH_GAIN = 2.0, 0.5
+
+
+def without_angles(sample: Sample) -> Sample:
+    """Replace each label by its upright envelope, with the corners in a fixed order."""
+    corners = sample.labels.corners
+    bounds = np.concatenate((corners.min(1), corners.max(1)), 1)
+    return replace(sample, labels=replace(sample.labels, corners=bounds[:, [[0, 1], [2, 1], [2, 3], [0, 3]]]))
+
+
+def all_upright(samples: list[Sample]) -> bool:
+    """Tell whether there are labels, and all of them are level with the image's edges."""
+    angles = np.concatenate([sample.labels.boxes[:, 4] for sample in samples])
+    return len(angles) > 0 and bool((abs(wrap(angles, np.pi / 2)) < 1e-3).all())
+
+
+class UprightLoss(DetectionLoss):
+    """The loss on batches of paired views, whose labels are envelopes that turned with the image."""
+
+    def targets(self, boxes: Tensor) -> Tensor:
+        """Keep each envelope's own axis, which is the same line in both views."""
+        return self._thickened(boxes)
+
+    def comparable(self, boxes: Tensor, targets: Tensor) -> Tensor:
+        """Return each prediction's envelope along the label's axes. No gradient reaches θ: a label cannot teach it."""
+        turn = (boxes[:, 4] - targets[:, 4]).detach()
+        cos, sin, w, h = turn.cos().abs(), turn.sin().abs(), boxes[:, 2], boxes[:, 3]
+        return torch.stack((boxes[:, 0], boxes[:, 1], w * cos + h * sin, w * sin + h * cos, targets[:, 4]), 1)
+
+    def angle_loss(self, positives: Positives, batch: Batch) -> Tensor:
+        """Ask that each object's angle to its envelope is the same in both views, or the opposite in a mirror."""
+        known, identities = batch.identities.unique(return_inverse=True)
+        slots, signs = 2 * identities + batch.owners % 2, 1 - 2 * batch.mirrored[batch.owners].float()
+        slots, signs = (x.to(positives.code.device)[positives.objects] for x in (slots, signs))
+        _, strength = self.orientation.decode(positives.code)
+        axes = to_circle(2 * signs * (positives.boxes[:, 4] - positives.targets[:, 4]))
+        weights = positives.weights.new_zeros(2 * len(known)).index_add(0, slots, positives.weights)
+        means = axes.new_zeros(2 * len(known), 2).index_add(0, slots, axes * positives.weights[:, None])
+        means = means / weights[:, None].clamp(min=1e-12)
+        angles = (phase(means[:, 0], means[:, 1]) / 2).view(-1, 2)
+        other = angles.flip(1).flatten()[slots]
+        paired = weights.view(-1, 2).amin(1).repeat_interleave(2)[slots] > 0
+        gap = wrap(signs * (positives.boxes[:, 4] - positives.targets[:, 4]) - other)
+        snap = torch.nn.functional.smooth_l1_loss(gap, torch.zeros_like(gap), reduction="none", beta=0.1)
+        return (SNAP_GAIN * snap * paired + STRENGTH_GAIN * (strength - 1) ** 2) @ positives.weights

@@ -1,0 +1,25 @@
+"""Validation inside training, through the same pipeline and scorer as ``rstyolo val``."""
+
+import torch
+
+from rstyolo import console
+from rstyolo.card import Card
+from rstyolo.data.records import Dataset
+from rstyolo.detections import Detections
+from rstyolo.inference.pipeline import Pipeline
+from rstyolo.metrics.score import Metrics, score
+from rstyolo.options.detect import DetectKeys
+from rstyolo.options.val import ValOptions
+from rstyolo.yolo.backend import TorchBackend
+from rstyolo.yolo.model import RSTModel
+
+
+def validate(model: RSTModel, card: Card, dataset: Dataset, device: torch.device) -> tuple[list[Detections], Metrics]:
+    """Return a model's detections on the validation split, and their scores."""
+    samples, detections = dataset.splits["val"], []
+    pipeline = Pipeline(TorchBackend(model, card, device), DetectKeys(conf=ValOptions.conf, batch=8))
+    with console.progress("Validating", len(samples)) as advance, console.verbosity(False):
+        for found in pipeline.detect_files([sample.image for sample in samples]):
+            detections.append(found)
+            advance()
+    return detections, score(dataset, samples, detections)
