@@ -23,6 +23,7 @@ _PATCH, _PATCHES_A_SIDE = 128, 8
 class Raster(ABC):
     """An open image. One thread at a time may read it."""
 
+    windowed = False  # whether it is read from the file a window at a time
     transform: Any = None  # the affine map from pixels to the map, if it is georeferenced
     crs: Any = None
 
@@ -88,6 +89,8 @@ class _Decoded(Raster):
 
 
 class _Windowed(Raster):
+    windowed = True
+
     def __init__(self, path: Path, header: Header, imagery: Imagery, source: Any) -> None:
         super().__init__(path, header, imagery)
         self._source, self.crs = source, source.crs

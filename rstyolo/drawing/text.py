@@ -47,6 +47,16 @@ def can_draw(text: str) -> bool:
     return text.isascii() or _font_for(text) is not None
 
 
+def font_family(text: str) -> str | None:
+    """Return the name of a font that has every letter of the text, for matplotlib."""
+    from matplotlib import font_manager
+
+    if (file := _font_for(text)) is None:
+        return None
+    font_manager.fontManager.addfont(file)  # its own list is cached, and misses fonts installed since
+    return font_manager.get_font(file).family_name
+
+
 @lru_cache(64)
 def _font(file: str | None, size: int) -> ImageFont.FreeTypeFont | ImageFont.ImageFont:
     return ImageFont.truetype(file, size) if file else ImageFont.load_default(size)

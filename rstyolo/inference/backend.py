@@ -15,6 +15,8 @@ class Backend(Protocol):
 
     card: Card
     shape: tuple[int, int] | None  # the only input height and width that it takes; None for any multiples of STRIDE
+    lanes: int  # this many calls at once give the highest rate
+    batch_pixels: int  # and about this many pixels in each
 
     def __call__(self, images: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Run (B, H, W, 3) uint8 BGR images, for any B.

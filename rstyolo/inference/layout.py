@@ -7,7 +7,7 @@ from typing import Self
 from rstyolo.card import Card
 from rstyolo.errors import UserError
 from rstyolo.geometry.letterbox import scaled_size
-from rstyolo.geometry.tiles import tile_windows
+from rstyolo.geometry.tiles import default_overlap, tile_windows
 from rstyolo.inference.backend import STRIDE
 from rstyolo.options.detect import DetectKeys
 
@@ -15,7 +15,6 @@ Window = tuple[int, int, int, int]
 """x0, y0, x1, y1 in pixels of the image."""
 
 MAX_INPUT_SIDE = 8192
-_OVERLAP_SHARE = 200 / 1024
 
 
 @dataclass(frozen=True)
@@ -59,7 +58,7 @@ class Layout:
             tile = int(min(canvas) / gain + 1e-6) if canvas else tile  # the trained scale matters, not the tile's size
         overlap = keys.overlap
         if overlap is None:
-            overlap = card.overlap if tile == card.tile and card.overlap is not None else round(tile * _OVERLAP_SHARE)
+            overlap = card.overlap if tile == card.tile and card.overlap is not None else default_overlap(tile)
         if overlap > 0.9 * tile:
             raise UserError(f"overlap={overlap} is too much for {tile} px tiles: use at most {int(0.9 * tile)}")
         if not all(0.01 <= scale <= 1 for scale in keys.scales):

@@ -109,3 +109,17 @@ def outcomes(truth: Truth, label: np.ndarray, iou: np.ndarray, threshold: float)
     np.minimum.at(first, label[near], near)
     hit[near] = first[label[near]] == near
     return hit & ~excused, excused
+
+
+def confusion(samples: Sequence[Sample], detections: Sequence[Detections], classes: int) -> np.ndarray:
+    """Count (predicted, true) classes of matches at IoU 0.5, whatever their class. The last index is background."""
+    truth, found = Truth.gather(samples), Found.gather(detections)
+    label, iou = claims(truth, found, by_class=False)
+    hit, excused = outcomes(truth, label, iou, THRESHOLDS[0])
+    missed = ~truth.ignored
+    missed[label[hit]] = False
+    counts = np.zeros((classes + 1, classes + 1), np.int64)
+    np.add.at(counts, (found.classes[hit], truth.classes[label[hit]]), 1)
+    np.add.at(counts[:, classes], found.classes[~hit & ~excused], 1)
+    np.add.at(counts[classes], truth.classes[missed], 1)
+    return counts

@@ -16,7 +16,7 @@ from rstyolo.metrics.score import Metrics
 from rstyolo.metrics.table import print_table
 from rstyolo.options.train import TrainOptions
 from rstyolo.plots.curves import plot_results
-from rstyolo.plots.labels import plot_labels
+from rstyolo.plots.labels import input_gains, plot_labels
 from rstyolo.plots.validation import write_report
 from rstyolo.training.arguments import find_last, resumed_options, write_arguments
 from rstyolo.training.distributed import Team, joining, launch, launched
@@ -97,7 +97,8 @@ def _run_here(options: TrainOptions, team: Team, last: Path | None) -> TrainResu
     if trainer.rows:
         console.note(f"Resuming after epoch {len(trainer.rows)}; epochs=N makes a run longer")
     elif options.plots:
-        plot_labels(folder / "labels.jpg", dataset, dataset.splits["train"])
+        scenes = dataset.splits["train"]
+        plot_labels(folder / "labels.jpg", dataset, scenes, input_gains(scenes, job.card.imgsz, job.card.tile))
         draw_first_batch(folder / "train_batch0.jpg", trainer.batches)
     with trackers(options.loggers, folder) as log:
         try:
@@ -107,7 +108,7 @@ def _run_here(options: TrainOptions, team: Team, last: Path | None) -> TrainResu
             raise
 
     detections, metrics = validate(*load_model(trainer.best), dataset, team.device)
-    write_report(folder, dataset, dataset.splits["val"], detections, metrics, job.card.imagery, options.plots)
+    write_report(folder, dataset.splits["val"], detections, metrics, job.card.imagery, options.plots)
     if options.plots:
         plot_results(folder / "results.csv")
     print_table(metrics)

@@ -14,6 +14,7 @@ from rstyolo.data.images import fit_imagery
 from rstyolo.data.records import Dataset, Sample
 from rstyolo.data.tiling import tile_samples
 from rstyolo.errors import UserError
+from rstyolo.geometry.tiles import default_overlap
 from rstyolo.inference.backend import STRIDE
 from rstyolo.options.parse import build
 from rstyolo.options.train import TrainOptions
@@ -60,7 +61,9 @@ def _check(options: TrainOptions, dataset: Dataset) -> None:
 
 def _settled(options: TrainOptions, dataset: Dataset, samples: list[Sample], team: Team) -> TrainOptions:
     tile = options.tile or dataset.tile
-    overlap = next((x for x in (options.overlap, dataset.overlap) if x is not None), tile and tile // 5)
+    overlap = options.overlap
+    if overlap is None and tile:
+        overlap = dataset.overlap if tile == dataset.tile else default_overlap(tile)
     if options.overlap is not None and not tile:
         raise UserError("overlap= goes with tile=")
     if tile and overlap and overlap >= tile:

@@ -17,7 +17,7 @@ from rstyolo.yolo.model import RSTModel
 def validate(model: RSTModel, card: Card, dataset: Dataset, device: torch.device) -> tuple[list[Detections], Metrics]:
     """Return a model's detections on the validation split, and their scores."""
     samples, detections = dataset.splits["val"], []
-    pipeline = Pipeline(TorchBackend(model, card, device), DetectKeys(conf=ValOptions.conf, batch=8))
+    pipeline = Pipeline(TorchBackend(model, card, device), DetectKeys(conf=ValOptions.conf))
     with console.progress("Validating", len(samples)) as advance, console.verbosity(False):
         for found in pipeline.detect_files([sample.image for sample in samples]):
             detections.append(found)

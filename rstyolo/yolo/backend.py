@@ -18,9 +18,11 @@ class TorchBackend:
     """Runs a copy of the model, in float32, or with ``half`` in the device's fast type; geometry stays float32."""
 
     shape: tuple[int, int] | None = None
+    lanes = 1
 
     def __init__(self, model: RSTModel, card: Card, device: torch.device, half: bool = False) -> None:
         self.card, self.device = card, device
+        self.batch_pixels = 2**20 if device.type == "cpu" else 2**23
         self.dtype = fast_dtype(device) if half else torch.float32
         self.network = model.for_inference().to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
 

@@ -1,0 +1,5 @@
+"""``python -m rstyolo``."""
+
+from rstyolo.cli import main
+
+main()

@@ -1,0 +1,41 @@
+"""One image, scene or video frame on its way through the pipeline."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from rstyolo.card import Imagery
+from rstyolo.data.rasters import open_raster
+
+
+@dataclass
+class Frame:
+    """Pixels and where they came from."""
+
+    source: str  # as it is shown to people: never with a password
+    width: int
+    height: int
+    pixels: np.ndarray | None  # 8-bit BGR; of a scene, a preview once the pipeline has read it, if one was asked for
+    scene: Path | None = None  # a file that is read window by window
+    imagery: Imagery | None = None  # with which to read it
+    transform: Any = None  # from pixels to the map, if it is georeferenced
+    crs: Any = None
+    stem: str = "image"  # names its output files; no other source of the run has the same
+    index: int | None = None  # its place in a video, from 0
+    fps: float | None = None  # of the frames that are taken from that video
+
+    @classmethod
+    def of(cls, pixels: np.ndarray, source: str = "image", **facts: Any) -> Self:
+        """Wrap (H, W, 3) 8-bit BGR pixels."""
+        return cls(source, pixels.shape[1], pixels.shape[0], pixels, **facts)
+
+    @classmethod
+    def read(cls, path: Path, imagery: Imagery, stem: str | None = None) -> Self:
+        """Decode an image file, or only look into it if it can be read window by window."""
+        with open_raster(path, imagery) as raster:
+            facts = {"stem": stem or path.stem, "transform": raster.transform, "crs": raster.crs}
+            if raster.windowed:
+                return cls(str(path), raster.width, raster.height, None, path, raster.imagery, **facts)
+            return cls.of(raster.read_whole(), str(path), **facts)

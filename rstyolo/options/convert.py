@@ -1,0 +1,18 @@
+"""The keys of ``rstyolo convert``."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from rstyolo.options.base import DataKeys, key
+
+
+@dataclass(frozen=True, kw_only=True)
+class ConvertOptions(DataKeys):
+    """Write a data set's labels in another format."""
+
+    to: Literal["yolo", "dota", "coco", "cvat", "label-studio", "x-anylabeling"] = key(help="the format to write")
+    out: str | None = key(None, help="a new or empty folder; runs/obb/convert if not given")
+    predictions: str | None = key(None, help="write this predict run's detections on the images, not their labels")
+    conf: float = key(0.0, help="predictions: lowest score to keep", low=0, high=1)
+    images: bool = key(True, help="copy the images too, so that out is a whole data set")
+    verbose: bool = key(True, help="print progress and results")

@@ -1,0 +1,15 @@
+"""The keys of ``rstyolo inspect``."""
+
+from dataclasses import dataclass
+
+from rstyolo.options.base import DataKeys, RunKeys, key
+
+
+@dataclass(frozen=True, kw_only=True)
+class InspectOptions(RunKeys, DataKeys):
+    """Report on a data set: counts, sizes, angles and problems."""
+
+    imgsz: int | None = key(None, help="the size that you mean to train at; else the tile's, or 640", low=32)
+    tile: int | None = key(None, help="the tile that you mean to train on; the YAML's if not given", low=32)
+    bands: tuple[int, ...] | None = key(None, help="the files' red, green and blue bands, or one band, from 1")
+    samples: int = key(16, help="images to draw the labels on", low=0, high=1000)

@@ -1,0 +1,38 @@
+"""The keys of ``rstyolo predict``."""
+
+from dataclasses import dataclass
+
+from rstyolo.options.base import RunKeys, key
+from rstyolo.options.detect import DetectKeys
+
+
+@dataclass(frozen=True, kw_only=True)
+class Inputs:
+    """What is run, and on what."""
+
+    model: str = key(help="one of our .pt or .onnx files, or a bundled model's name, such as rst26n-hrsc.pt")
+    source: str | None = key(None, help="an image, folder, glob, list file, video, camera index or stream URL")
+    vid_stride: int = key(1, help="take every so many frames of a video", low=1)
+    stream_buffer: bool = key(False, help="keep every frame of a live source, rather than only the newest")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Outputs:
+    """What is written and shown."""
+
+    save: bool = key(True, help="write drawn images and video")
+    save_txt: bool = key(False, help="write labels/<stem>.txt: class and four normalised corners")
+    save_conf: bool = key(False, help="end those rows with the score")
+    save_json: bool = key(False, help="write predictions.jsonl, a line for each image or frame")
+    save_csv: bool = key(False, help="write predictions.csv, a row for each detection")
+    save_crop: bool = key(False, help="write straightened cut-outs under crops/<class>/")
+    save_geojson: bool = key(False, help="write <stem>.geojson for each georeferenced image")
+    show: bool = key(False, help="show the drawings in a window; q or Esc ends the run")
+    line_width: int | None = key(None, help="of the boxes, in pixels; by the image's size if not given", low=1)
+    show_labels: bool = key(True, help="draw class names")
+    show_conf: bool = key(True, help="draw scores")
+
+
+@dataclass(frozen=True, kw_only=True)
+class PredictOptions(RunKeys, DetectKeys, Outputs, Inputs):
+    """Find objects in images, scenes, video or a stream."""

@@ -1,0 +1,14 @@
+"""The keys of ``rstyolo track``."""
+
+from dataclasses import dataclass
+
+from rstyolo.options.base import key
+from rstyolo.options.predict import PredictOptions
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrackOptions(PredictOptions):
+    """Follow objects through a video or a stream."""
+
+    tracker: str = key("bytetrack.yaml", help="bytetrack.yaml, or your own copy of it with other thresholds")
+    conf: float = key(0.1, help="lowest score that may continue a track", low=0, high=1)

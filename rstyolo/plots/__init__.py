@@ -1,0 +1,1 @@
+"""Charts and sheets for run folders."""
