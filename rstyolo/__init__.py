@@ -1,3 +1,22 @@
 """rstyolo: a detector of rotated objects with precise angles."""
 
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from rstyolo.api import RSTYOLO
+    from rstyolo.detections import Detections
+    from rstyolo.detector import Detector
+    from rstyolo.errors import UserError
+
 __version__ = "0.1.0"
+__all__ = ["RSTYOLO", "Detections", "Detector", "UserError"]
+
+_HOMES = {"RSTYOLO": "api", "Detections": "detections", "Detector": "detector", "UserError": "errors"}
+
+
+def __getattr__(name: str) -> Any:
+    """Import each name on first use, so that the command line starts at once."""
+    if name not in _HOMES:
+        raise AttributeError(f"module 'rstyolo' has no attribute '{name}'")
+    return getattr(import_module(f"rstyolo.{_HOMES[name]}"), name)

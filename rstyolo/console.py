@@ -1,5 +1,7 @@
-"""Everything that rstyolo prints. Text is shown as it is, never read as markup."""
+"""Everything that rstyolo prints. Text is shown as it is, never read as markup; rich is loaded only when needed."""
 
+import re
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -13,10 +15,16 @@ _verbose = ContextVar("verbose", default=True)
 
 
 @cache
-def _console(stderr: bool = False) -> "Console":
+def _console() -> "Console":
     from rich.console import Console
 
-    return Console(stderr=stderr, markup=False, emoji=False, highlight=False)
+    return Console(markup=False, emoji=False, highlight=False)
+
+
+def _printable(text: str) -> str:
+    """Escape what would steer the terminal, or what it cannot encode."""
+    encoding = sys.stdout.encoding or "utf-8"
+    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "?", text).encode(encoding, "backslashreplace").decode(encoding)
 
 
 @contextmanager
@@ -32,12 +40,13 @@ def verbosity(verbose: bool) -> Iterator[None]:
 def note(text: str) -> None:
     """Print a line of ordinary news."""
     if _verbose.get():
-        _console().print(text, soft_wrap=True)
+        print(_printable(text), flush=True)
 
 
 def warn(text: str, label: str = "Warning") -> None:
     """Print a line that the user should act on, to standard error."""
-    _console(stderr=True).print(f"{label}: {text}", style="yellow", soft_wrap=True)
+    line = f"{label}: {_printable(text)}"
+    print(f"\x1b[33m{line}\x1b[0m" if sys.stderr.isatty() else line, file=sys.stderr, flush=True)
 
 
 def table(header: Sequence[str], rows: Sequence[Sequence[str]], title: str | None = None) -> None:
@@ -48,6 +57,7 @@ def table(header: Sequence[str], rows: Sequence[Sequence[str]], title: str | Non
     from rich.cells import cell_len
     from rich.table import Table
 
+    header, *rows = ([_printable(cell) for cell in row] for row in (header, *rows))
     width = sum(max(map(cell_len, column)) + 2 for column in zip(header, *rows, strict=True))
     drawn = Table(title=title, box=box.SIMPLE_HEAD, width=width, padding=(0, 1, 0, 0), show_edge=False)
     for index, name in enumerate(header):
@@ -58,14 +68,14 @@ def table(header: Sequence[str], rows: Sequence[Sequence[str]], title: str | Non
 
 
 @contextmanager
-def progress(label: str, total: int | None, done: int = 0) -> Iterator[Callable[..., None]]:
+def progress(label: str, total: int | None, shown: bool = True) -> Iterator[Callable[..., None]]:
     """Show a bar with the time left, on a terminal. Yields ``advance(steps=1, label=None)``."""
-    if not (_verbose.get() and _console().is_terminal):
+    if not (shown and _verbose.get() and sys.stdout.isatty()):
         yield lambda steps=1, label=None: None
         return
     from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 
     columns = TextColumn("{task.description}", markup=False), BarColumn(), MofNCompleteColumn(), TimeRemainingColumn()
     with Progress(*columns, console=_console(), transient=True, refresh_per_second=4, speed_estimate_period=600) as bar:
-        task = bar.add_task(label, total=total, completed=done)
+        task = bar.add_task(label, total=total)
         yield lambda steps=1, label=None: bar.update(task, advance=steps, description=label)

@@ -1,11 +1,11 @@
 """The one result type of every back end."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Any, Self
 
 import numpy as np
 
-from rstyolo.geometry.boxes import to_corners
+from rstyolo.geometry.boxes import QUARTER_TURN, to_corners
 
 
 @dataclass(frozen=True)
@@ -15,10 +15,11 @@ class Detections:
     xywhr: np.ndarray  # (N, 5) canonical boxes, in pixels of the original image and radians
     conf: np.ndarray  # (N,) scores
     cls: np.ndarray  # (N,) integer class indices
-    heading: np.ndarray | None = None  # (N,) direction of the front, in [0, 2π), if the model knows it
+    heading: np.ndarray | None = None  # (N,) direction of the front, in [0, 2π), if it is known; else NaN
     theta_error: np.ndarray | None = None  # (N,) expected error of θ in radians, if the model is calibrated
     strength: np.ndarray | None = None  # (N,) how sure the angle code is; about 1 when it is sure
     id: np.ndarray | None = None  # (N,) track ids
+    theta_unwrapped: np.ndarray | None = None  # (N,) a track's θ, counted on past ±π/2 as the object turns
 
     def __len__(self) -> int:
         return len(self.conf)
@@ -31,4 +32,10 @@ class Detections:
     @property
     def corners(self) -> np.ndarray:
         """(N, 4, 2) corners, clockwise on screen; with a heading, the first edge is the front."""
-        return to_corners(self.xywhr, self.heading)
+        if self.heading is None:
+            return to_corners(self.xywhr)
+        return to_corners(self.xywhr, np.where(np.isnan(self.heading), self.xywhr[:, 4] - QUARTER_TURN, self.heading))
+
+    def scaled(self, gain: float) -> Self:
+        """Return the detections as they lie on a resized image."""
+        return replace(self, xywhr=self.xywhr * (gain, gain, gain, gain, 1))

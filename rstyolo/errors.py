@@ -1,8 +1,12 @@
-"""The error that users can fix."""
+"""How a command goes wrong or is stopped, and what the user is told."""
 
+import re
+import signal
+import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
+_SECRET = re.compile(r"(?i)((?:pass(?:word|wd|phrase)?|pwd|token|key|secret|sig(?:nature)?|auth)=)[^&\s]*")
 _FULL_INSTALL = "install rstyolo with its dependencies"
 _REMEDIES = {
     "rasterio": "install rstyolo's `geo` extra, or: pip install rasterio",
@@ -20,6 +24,9 @@ _REMEDIES = {
 class UserError(Exception):
     """A mistake in a command, an option or a file. The message names the cause and the fix."""
 
+    def __init__(self, message: str) -> None:
+        super().__init__(redact(message))
+
 
 @contextmanager
 def explained() -> Iterator[None]:
@@ -32,3 +39,18 @@ def explained() -> Iterator[None]:
         raise UserError(f"this needs the package {package}: {_REMEDIES[package]}") from None
     except OSError as error:
         raise UserError(f"{error.strerror}: {error.filename}" if error.filename else str(error)) from error
+
+
+def redact(text: str) -> str:
+    """Hide the passwords of any URLs in a text, whether they stand before the host or among the parameters."""
+    text = re.sub(r"(?<=://)\S*@", "***@", text)
+    return re.sub(r"(?i)(://\S+)", lambda url: _SECRET.sub(r"\1***", url[0]), text)
+
+
+@contextmanager
+def terminating_like_ctrl_c() -> Iterator[None]:
+    """Let SIGTERM unwind the stack, so that files are closed and other processes ended."""
+    with ExitStack() as stack:
+        if threading.current_thread() is threading.main_thread():
+            stack.callback(signal.signal, signal.SIGTERM, signal.signal(signal.SIGTERM, signal.default_int_handler))
+        yield

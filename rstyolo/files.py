@@ -2,8 +2,12 @@
 
 import itertools
 import os
+import re
+import shutil
+import unicodedata
 import uuid
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -48,3 +52,44 @@ def replacing(path: Path) -> Iterator[Path]:
         scratch.replace(path)
     finally:
         scratch.unlink(missing_ok=True)
+
+
+def unique_names(names: Iterable[str]) -> list[str]:
+    """Add -2, -3 … to names that an earlier one has, also on a disk that ignores case. The first keeps its name."""
+    names = list(names)
+    taken, seen, result = {fold(name) for name in names}, Counter[str](), []
+    for name in names:
+        seen[key := fold(name)] += 1
+        if seen[key] > 1:
+            while fold(f"{name}-{seen[key]}") in taken:
+                seen[key] += 1
+            name = f"{name}-{seen[key]}"
+            taken.add(fold(name))
+        result.append(name)
+    return result
+
+
+def safe_names(names: Iterable[str]) -> list[str]:
+    """Turn users' texts into distinct file names that are valid everywhere and lead nowhere else."""
+    plain = (re.sub(r'[\x00-\x1f<>:"/\\|?*]|^\.|[. ]$', "_", name[:60]) or "_" for name in names)
+    return unique_names(re.sub(r"(?i)^(con|prn|aux|nul|com\d|lpt\d)(?=$|\.)", r"\1_", name) for name in plain)
+
+
+def fold(name: str) -> str:
+    """Return a name in the form in which names are compared: macOS and Windows change their accents and case."""
+    return unicodedata.normalize("NFC", name).casefold()
+
+
+@contextmanager
+def replacing_folder(folder: Path) -> Iterator[Path]:
+    """Yield a scratch folder that becomes ``folder``, which must be missing or empty, once the block has filled it."""
+    folder = folder.resolve()
+    scratch = folder.with_name(f".partial-{uuid.uuid4().hex}")
+    scratch.mkdir(parents=True)
+    try:
+        yield scratch
+        if folder.exists():
+            folder.rmdir()
+        scratch.rename(folder)
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)

@@ -1,9 +1,16 @@
 """From ``model=`` to a back end. Torch is imported only when there is no way round it."""
 
+import hashlib
 from pathlib import Path
 
+from rstyolo import __version__, console
+from rstyolo.deploy.runtime import OnnxBackend, cuda_devices
 from rstyolo.errors import UserError
-from rstyolo.files import ASSETS
+from rstyolo.files import ASSETS, cache_folder, replacing
+from rstyolo.inference.backend import Backend
+from rstyolo.options.detect import DetectKeys
+
+_COPIES_KEPT = 16
 
 
 def find_model(name: str) -> Path:
@@ -15,3 +22,60 @@ def find_model(name: str) -> Path:
     if found := bundled.get(name) or bundled.get(f"{name}.pt"):
         return found
     raise UserError(f"model={name} is not a file, nor a bundled model ({', '.join(bundled)})")
+
+
+def trained_model(name: str) -> Path:
+    """Like ``find_model``, for commands that need weights."""
+    if name.lower().endswith((".yaml", ".yml")):
+        raise UserError(f"model={name} describes a network without weights: train it, and give its best.pt")
+    return find_model(name)
+
+
+def compiled_copy(checkpoint: Path) -> Path:
+    """Return the ONNX graph of a ``.pt`` file, which is made once and then found in the cache by its content."""
+    with checkpoint.open("rb") as file:
+        digest = hashlib.file_digest(file, "sha256").hexdigest()[:32]
+    path = cache_folder("compiled") / f"{digest}-{__version__}.onnx"
+    if not path.exists():
+        from rstyolo.deploy.graph import COMPILED_COPY, build_graph
+        from rstyolo.yolo.checkpoint import load_model
+
+        model, card = load_model(checkpoint)
+        console.note(f"Compiling {checkpoint.name}, once; later runs start faster")
+        with replacing(path) as scratch:
+            scratch.write_bytes(build_graph(model, card, (card.imgsz, card.imgsz), COMPILED_COPY).SerializeToString())
+        for old in sorted(path.parent.glob("[!.]*"), key=lambda copy: -copy.stat().st_mtime)[_COPIES_KEPT:]:
+            old.unlink(missing_ok=True)
+    return path
+
+
+def _exported(path: Path, keys: DetectKeys, many: bool) -> Backend:
+    if keys.backend == "torch":
+        raise UserError(f"backend=torch needs a .pt file, and {path} is an export")
+    backend = OnnxBackend(path, keys.device, many)
+    settings = backend.settings
+    if keys.half and not settings["half"]:
+        raise UserError(f"{path} has its precision built in: export again with half=True, or leave half out")
+    if settings["nms"] and (keys.conf < settings["conf"] or keys.iou > settings["iou"] or not keys.vote):
+        console.warn(
+            f"{path} has voting, conf={settings['conf']} and iou={settings['iou']} built in, and keeps to them"
+        )
+    return backend
+
+
+def open_backend(name: str, keys: DetectKeys, many: bool = True) -> Backend:
+    """Return the fastest way to run a model that the keys allow, for ``many`` images or for one at a time."""
+    path = trained_model(name)
+    if path.suffix.lower() == ".onnx":
+        return _exported(path, keys, many)
+    on_processor = (keys.device or "").lower() == "cpu" or (keys.device is None and not cuda_devices())
+    if keys.backend == "onnxruntime" and keys.half:
+        raise UserError("half=True on onnxruntime needs an export: rstyolo export half=True")
+    if keys.backend == "onnxruntime" or (keys.backend == "auto" and on_processor and not keys.half):
+        return OnnxBackend(compiled_copy(path), keys.device, many)
+
+    from rstyolo.yolo.backend import TorchBackend
+    from rstyolo.yolo.checkpoint import load_model
+    from rstyolo.yolo.devices import choose_device
+
+    return TorchBackend(*load_model(path), choose_device(keys.device), keys.half)

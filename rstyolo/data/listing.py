@@ -2,7 +2,6 @@
 
 import os
 import re
-import unicodedata
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -12,11 +11,6 @@ from rstyolo.errors import UserError
 SPLITS = ("train", "val", "test")
 _SPLIT_WORD = re.compile(r"(?<![a-z])(?:(train)(?:ing)?|(val)(?:id(?:ation)?)?|(test)(?:ing)?)(?:set)?(?![a-z])")
 _NOT_DATA = ("__MACOSX", "runs")
-
-
-def fold(name: str) -> str:
-    """Return a name in the form in which names are compared: macOS and Windows change their accents and case."""
-    return unicodedata.normalize("NFC", name).casefold()
 
 
 def split_word(parts: Iterable[str]) -> str | None:

@@ -8,8 +8,8 @@ import numpy as np
 
 from rstyolo.data.formats.base import Annotation, locate
 from rstyolo.data.formats.documents import read_lines
-from rstyolo.data.listing import fold
 from rstyolo.errors import UserError
+from rstyolo.files import fold
 
 
 def names_from_labels(records: Sequence[Annotation], name_file: Path | None) -> tuple[str, ...]:

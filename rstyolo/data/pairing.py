@@ -3,6 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path, PurePosixPath
@@ -14,11 +15,12 @@ from rstyolo.data.formats.registry import SUFFIXES, expecting, format_named, rec
 from rstyolo.data.formats.rows import first_row
 from rstyolo.data.headers import IMAGE_SUFFIXES
 from rstyolo.data.images import spread
-from rstyolo.data.listing import entries, fold, split_word, stem_and_suffix
+from rstyolo.data.listing import entries, split_word, stem_and_suffix
 from rstyolo.data.places import label_folders, set_folders, ultralytics_folder
 from rstyolo.data.problems import Kind, Problems
 from rstyolo.data.spec import Spec
 from rstyolo.errors import UserError
+from rstyolo.files import fold
 
 NAME_FILES = ("classes.txt", "obj.names", "classes.names", "labels.txt")
 _NOT_LABELS = re.compile(r"(classes|labels|readme.*|license|notes|train|val|valid|test|trainval)\.")
@@ -104,6 +106,8 @@ class Pairing:
         named = {path for _, shelf in shelves for path in shelf.files.values()}
         sets = [] if forced and not forced.whole_set else list(self._set_files(named))
         found = {shelf.format: shelf.folder for _, shelf in shelves if shelf.format}
+        if found:  # a folder nearby may hold another data set's export
+            sets = [(known, file) for known, file in sets if _mentions_an_image(known, file)]
         found |= {known: file.path for known, file in sets}
         if not forced and len(found) > 1:
             listed = " and ".join(f"{known.name} ({where})" for known, where in found.items())
@@ -175,9 +179,7 @@ class Pairing:
         for image in file.images:
             by_stem[fold(image.stem)].append(image)
         for record in self._read(file):
-            parts = PurePosixPath(fold(str(record.image)).replace("\\", "/")).parts or ("",)
-            names = parts[-1], unquote(parts[-1].split("?")[0]), _UPLOAD_PREFIX.sub("", unquote(parts[-1]))
-            stems = [stem for name in names for stem in (stem_and_suffix(name)[0], name)]
+            parts, stems = _named_in(record)
             best = _closest(next(filter(None, map(by_stem.get, stems)), []), parts, file.path)
             if not best:
                 self.homeless.append(record)
@@ -222,6 +224,21 @@ def _image_stems(stem: str) -> tuple[str, ...]:
     stem = fold(stem)
     inner, suffix = stem_and_suffix(stem)
     return stem, stem.removeprefix("gt_"), inner if suffix in IMAGE_SUFFIXES else stem
+
+
+def _named_in(record: Annotation) -> tuple[Sequence[str], list[str]]:
+    """Return the parts of the path or URL by which a record names its image, and the stems that it may mean."""
+    parts = PurePosixPath(fold(str(record.image)).replace("\\", "/")).parts or ("",)
+    decoded = fold(unquote(parts[-1].split("?d=")[-1].split("?")[0])).rpartition("/")[2]
+    names = parts[-1], decoded, _UPLOAD_PREFIX.sub("", decoded)
+    return parts, [stem for name in names for stem in (stem_and_suffix(name)[0], name)]
+
+
+def _mentions_an_image(known: Format, file: LabelFile) -> bool:
+    stems = {fold(image.stem) for image in file.images}
+    with suppress(UserError), expecting(file.path, known.name):
+        return any(not stems.isdisjoint(_named_in(record)[1]) for record in known.read(file))
+    return False
 
 
 def _closest(images: Sequence[Path], parts: Sequence[str], file: Path) -> list[Path]:

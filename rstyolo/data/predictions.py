@@ -11,12 +11,13 @@ from rstyolo.data.formats.base import LabelFile
 from rstyolo.data.formats.documents import read_lines
 from rstyolo.data.formats.rows import split_rows, table
 from rstyolo.data.formats.yolo import class_indices
-from rstyolo.data.listing import fold
 from rstyolo.data.records import Sample
 from rstyolo.detections import Detections
 from rstyolo.errors import UserError
+from rstyolo.files import fold
 from rstyolo.geometry.boxes import from_corners
 
+NAMES_FILE = "classes.txt"
 _ROW = "class x1 y1 x2 y2 x3 y3 x4 y4 conf, as save_txt save_conf writes it"
 
 
@@ -49,6 +50,7 @@ def prediction_files(folder: Path, samples: Sequence[Sample]) -> list[Path | Non
     files = {
         fold(path.stem): path for path in folder.iterdir() if path.suffix.lower() == ".txt" and path.name[0] != "."
     }
+    files.pop(Path(NAMES_FILE).stem, None)
     stems = [fold(sample.image.stem) for sample in samples]
     for stem, count in Counter(stems).items():
         if count > 1 and stem in files:
@@ -59,6 +61,12 @@ def prediction_files(folder: Path, samples: Sequence[Sample]) -> list[Path | Non
             raise UserError(f"{news}: check data= and split=")
         console.warn(news)
     return [files.get(stem) for stem in stems]
+
+
+def prediction_names(folder: Path) -> tuple[str, ...]:
+    """Return the class names that one of our runs leaves beside its ``labels``; none for anyone else's."""
+    files = (place / NAMES_FILE for place in (folder, folder.absolute().parent))
+    return next((tuple(read_lines(file)) for file in files if file.is_file()), ())
 
 
 def read_predictions(folder: Path, samples: Sequence[Sample], names: Sequence[str]) -> list[Detections]:

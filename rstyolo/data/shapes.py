@@ -1,15 +1,14 @@
 """The generated practice set: bars, needles, squares and arrows at known angles, on textured ground."""
 
 import math
-import shutil
-import uuid
 from pathlib import Path
 
 import cv2
 import numpy as np
 
 from rstyolo import console
-from rstyolo.files import cache_folder
+from rstyolo.data.writers.text import yolo_rows
+from rstyolo.files import cache_folder, replacing_folder
 from rstyolo.geometry.boxes import envelopes, to_corners, to_frame
 from rstyolo.geometry.iou import intersection
 
@@ -81,32 +80,29 @@ def draw_sample(rng: np.random.Generator) -> tuple[np.ndarray, list[int], np.nda
     return (image + 0.5).clip(0, 255).astype(np.uint8), classes, to_corners(boxes, boxes[:, 4])
 
 
+def _draw_set(folder: Path) -> None:
+    for number, (split, count) in enumerate(COUNTS.items()):
+        for kind in ("images", "labels"):
+            (folder / kind / split).mkdir(parents=True)
+        for index in range(count):
+            image, classes, corners = draw_sample(np.random.default_rng((number, index)))
+            stem = f"{split}{index:04}"
+            cv2.imencode(".jpg", image, _JPEG)[1].tofile(folder / f"images/{split}/{stem}.jpg")
+            (folder / f"labels/{split}/{stem}.txt").write_text(yolo_rows(np.array(classes), corners, (SIDE, SIDE)))
+    keys = f"train: images/train\nval: images/val\nnames: [{', '.join(NAMES)}]\nheadings: [arrow]\n"
+    (folder / "data.yaml").write_text(keys)
+
+
 def ensure_shapes(folder: Path | None = None) -> Path:
     """Return the folder of the set, having drawn it there if that is missing or empty. The default is in the cache."""
     folder = (folder or cache_folder("datasets") / "shapes-1").absolute()
     if folder.exists() and any(folder.iterdir()):
         return folder
     console.note(f"Drawing the shapes data set in {folder}")
-    scratch = folder.with_name(f".partial-{uuid.uuid4().hex}")
     try:
-        for number, (split, count) in enumerate(COUNTS.items()):
-            for kind in ("images", "labels"):
-                (scratch / kind / split).mkdir(parents=True)
-            for index in range(count):
-                image, classes, corners = draw_sample(np.random.default_rng((number, index)))
-                stem = f"{split}{index:04}"
-                cv2.imencode(".jpg", image, _JPEG)[1].tofile(scratch / f"images/{split}/{stem}.jpg")
-                rows = np.column_stack((classes, corners.reshape(-1, 8) / SIDE))
-                np.savetxt(scratch / f"labels/{split}/{stem}.txt", rows, fmt="%d" + " %.7f" * 8)
-        keys = f"train: images/train\nval: images/val\nnames: [{', '.join(NAMES)}]\nheadings: [arrow]\n"
-        (scratch / "data.yaml").write_text(keys)
-        try:
-            if folder.exists():
-                folder.rmdir()
-            scratch.rename(folder)
-        except OSError:
-            if not (folder / "data.yaml").exists():  # else another run has just drawn the same set
-                raise
-    finally:
-        shutil.rmtree(scratch, ignore_errors=True)
+        with replacing_folder(folder) as scratch:
+            _draw_set(scratch)
+    except OSError:
+        if not (folder / "data.yaml").exists():  # else another run has just drawn the same set
+            raise
     return folder

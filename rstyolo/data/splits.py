@@ -7,14 +7,25 @@ from pathlib import Path
 
 from rstyolo.data.formats.documents import read_lines
 from rstyolo.data.headers import IMAGE_SUFFIXES
-from rstyolo.data.listing import SPLITS, fold, images_under, split_word
+from rstyolo.data.listing import SPLITS, images_under, split_word
 from rstyolo.data.problems import Kind, Problems
 from rstyolo.data.records import Sample
 from rstyolo.data.spec import Spec, absolute
 from rstyolo.errors import UserError
+from rstyolo.files import fold
 
 VAL_SHARE = 0.2
-_COPY_OR_TILE = re.compile(r"\.rf\.[0-9a-f]+$|__\d+__\d+___\d+$")  # Roboflow's augmented copies; DOTA's tiles
+
+
+def tile_origin(stem: str) -> tuple[str, int, int]:
+    """Return the scene and the x and y in it of an image named as DOTA's tiles are, such as ``P1__1024__824___0``."""
+    tile = re.fullmatch(r"(.+?)__\d+__(\d+)___(\d+)", stem)
+    return (tile[1], int(tile[2]), int(tile[3])) if tile else (stem, 0, 0)
+
+
+def scene_name(stem: str) -> str:
+    """Return what a tile, or one of Roboflow's augmented copies, has in common with the others of its scene."""
+    return tile_origin(re.sub(r"\.rf\.[0-9a-f]+$", "", stem))[0]
 
 
 def _listed_images(spec: Spec, file: Path) -> list[Path]:
@@ -59,7 +70,7 @@ def split_images(spec: Spec, problems: Problems) -> dict[str, list[Path]]:
 
 def seeded_split(samples: Sequence[Sample], seed: int, source: Path) -> tuple[list[Sample], list[Sample]]:
     """Set a fifth of the images aside for validation. Tiles and augmented copies of one scene stay together."""
-    scenes = [fold(_COPY_OR_TILE.sub("", sample.image.stem)) for sample in samples]
+    scenes = [fold(scene_name(sample.image.stem)) for sample in samples]
     labelled = {scene for scene, sample in zip(scenes, samples, strict=True) if not sample.labels.ignored.all()}
     if len(labelled) < 2:
         raise UserError(

@@ -44,12 +44,12 @@ def draw(
     width = line_width or max(round(min(side / 400, np.median(detections.xywhr[:, 3]) / 8)), 1)
     corners = detections.corners
     outlines = _fixed_point(corners)
-    arrows = None if detections.heading is None else _fixed_point(_arrows(detections.xywhr, detections.heading))
     for index in set(detections.cls.tolist()):
         chosen = detections.cls == index
         cv2.polylines(drawn, outlines[chosen], True, colour_of(index), width, cv2.LINE_AA, _SHIFT)
-        if arrows is not None:
-            cv2.polylines(drawn, arrows[chosen], False, colour_of(index), width, cv2.LINE_AA, _SHIFT)
+        if detections.heading is not None and (chosen := chosen & ~np.isnan(detections.heading)).any():
+            arrows = _fixed_point(_arrows(detections.xywhr[chosen], detections.heading[chosen]))
+            cv2.polylines(drawn, arrows, False, colour_of(index), width, cv2.LINE_AA, _SHIFT)
     if show_labels:
         height = max(round(side / 50), 14)
         if not _label(drawn, detections, corners, names, height, show_conf):

@@ -26,6 +26,11 @@ class Frame:
     index: int | None = None  # its place in a video, from 0
     fps: float | None = None  # of the frames that are taken from that video
 
+    @property
+    def name(self) -> str:
+        """The stem of its own files. As in Ultralytics, those of a video are numbered from 1."""
+        return self.stem if self.index is None else f"{self.stem}_{self.index + 1}"
+
     @classmethod
     def of(cls, pixels: np.ndarray, source: str = "image", **facts: Any) -> Self:
         """Wrap (H, W, 3) 8-bit BGR pixels."""

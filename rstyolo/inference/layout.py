@@ -23,6 +23,7 @@ class Layout:
 
     fit: tuple[int, int]  # a whole image is scaled to fit this
     canvas: tuple[int, int] | None  # the only input size that the back end takes
+    rect: bool = True  # leave out the padding that the network does not need
     tile: int | None = None
     overlap: int = 0
     gain: float = 1.0  # network pixels for each pixel of a full-scale tile
@@ -41,7 +42,7 @@ class Layout:
         if keys.tile is False or not (keys.tile or card.tile):
             if keys.scales or keys.overlap is not None:
                 raise UserError("overlap and scales apply to tiles: give tile=N too")
-            return cls(fit, canvas)
+            return cls(fit, canvas, keys.rect)
 
         if not isinstance(keys.tile, bool) and keys.tile is not None:
             tile, gain = keys.tile, min(fit) / keys.tile if asked else 1.0
@@ -63,7 +64,7 @@ class Layout:
             raise UserError(f"overlap={overlap} is too much for {tile} px tiles: use at most {int(0.9 * tile)}")
         if not all(0.01 <= scale <= 1 for scale in keys.scales):
             raise UserError("scales are shares of the full scale, from 0.01 to 1, such as scales=[0.5,0.25]")
-        return cls(fit, canvas, tile, overlap, gain, tuple(sorted({1.0, *keys.scales}, reverse=True)))
+        return cls(fit, canvas, keys.rect, tile, overlap, gain, tuple(sorted({1.0, *keys.scales}, reverse=True)))
 
     def windows(self, width: int, height: int) -> list[tuple[Window, float]]:
         """Return each window of an image with the share of the full scale at which it is seen."""
@@ -83,8 +84,27 @@ class Layout:
         return scaled_size(width, height, gain)
 
     def padded(self, size: tuple[int, int]) -> tuple[int, int]:
-        """Return the smallest input that the back end takes for a picture of this size."""
-        return self.canvas or (_whole_strides(size[0]), _whole_strides(size[1]))
+        """Return the input size for a picture of this size.
+
+        It is the full input less whole strides of padding on both sides, so the picture meets the anchors exactly as
+        it does in a static export, which gives very nearly the same boxes.
+        """
+        if self.canvas:
+            return self.canvas
+        full = (round(self.tile * self.gain),) * 2 if self.tile else self.fit
+        width, height = (_whole_strides(max(pair)) for pair in zip(full, size, strict=True))
+        cut = 2 * STRIDE
+        return (
+            (width - (width - size[0]) // cut * cut, height - (height - size[1]) // cut * cut)
+            if self.rect
+            else (width, height)
+        )
+
+
+def input_shape(imgsz: int | tuple[int, ...]) -> tuple[int, int]:
+    """Return the height and width of the network's input for ``imgsz``."""
+    width, height = map(_whole_strides, _asked_size(imgsz) or ())
+    return height, width
 
 
 def _whole_strides(side: int) -> int:

@@ -3,7 +3,6 @@
 import math
 from collections import defaultdict
 from collections.abc import Generator, Iterable, Iterator, Sequence
-from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -19,7 +18,7 @@ from rstyolo.inference.backend import Backend
 from rstyolo.inference.candidates import COLUMNS, candidates, settle, to_detections
 from rstyolo.inference.frames import Frame
 from rstyolo.inference.layout import Layout, Window
-from rstyolo.inference.scenes import preview_of, read_window
+from rstyolo.inference.scenes import PREVIEW_SIDE, preview_of, read_window
 from rstyolo.inference.seams import merge_tiles
 from rstyolo.inference.threads import mapped
 from rstyolo.inference.views import make_views
@@ -41,11 +40,19 @@ class _Piece(NamedTuple):
     error: UserError | None = None
 
 
+def _counted(windows: list[tuple[Window, float]], frame: Frame) -> Iterator[tuple[Window, float]]:
+    with console.progress("Tiles", len(windows), shown=len(windows) >= _MANY_TILES and frame.index is None) as advance:
+        for window in windows:
+            yield window
+            advance()
+
+
 class Pipeline:
     """A back end with the keys that decide what it detects."""
 
-    def __init__(self, backend: Backend, keys: DetectKeys) -> None:
-        self.backend, self.keys, self.card = backend, keys, backend.card
+    def __init__(self, backend: Backend, keys: DetectKeys, quiet: bool = False) -> None:
+        """With ``quiet``, it does not say how it cuts or shrinks images."""
+        self.backend, self.keys, self.card, self.quiet = backend, keys, backend.card, quiet
         self.layout = Layout.choose(self.card, backend.shape, keys)
         self.imagery: Imagery = replace(self.card.imagery, bands=keys.bands) if keys.bands else self.card.imagery
         if wrong := [index for index in keys.classes or () if not 0 <= index < len(self.card.names)]:
@@ -69,9 +76,14 @@ class Pipeline:
         batch = self.keys.batch or max(1, min(32, int(self.backend.batch_pixels / side**2)))
         yield from self._assembled(mapped(self._run, self._chunks(pieces, batch), self.backend.lanes), skipped)
 
-    def detect_files(self, paths: Sequence[Path]) -> Iterator[Detections]:
-        """Yield the detections of each image file."""
-        return (found for _, found in self.stream(mapped(lambda path: Frame.read(path, self.imagery), paths)))
+    def detect_files(self, paths: Sequence[Path]) -> list[Detections]:
+        """Return the detections of each image file."""
+        detections = []
+        with console.progress("Validating", len(paths)) as advance:
+            for _, found in self.stream(mapped(lambda path: Frame.read(path, self.imagery), paths)):
+                detections.append(found)
+                advance()
+        return detections
 
     def _say_once(self, kind: str) -> bool:
         first = kind not in self._said
@@ -81,10 +93,11 @@ class Pipeline:
     def _announce(self, frame: Frame, windows: int) -> None:
         layout, size = self.layout, f"{frame.source} ({frame.width} × {frame.height} px)"
         shrinking = max(frame.width / layout.fit[0], frame.height / layout.fit[1])
-        if windows > 1 and self._say_once("tiles"):
+        if windows > 1 and not self.quiet and self._say_once("tiles"):
             reason = "" if self.keys.tile else ", as the model was trained; tile=False runs it whole"
             console.note(f"Cutting {size} into {windows} tiles of {layout.tile} px, overlap {layout.overlap}{reason}")
-        elif self.keys.tile is None and not layout.tile and shrinking > _HEAVY_SHRINKING and self._say_once("shrunk"):
+        unasked = self.keys.tile is None and not layout.tile and max(frame.width, frame.height) > PREVIEW_SIDE
+        if unasked and shrinking > _HEAVY_SHRINKING and not self.quiet and self._say_once("shrunk"):
             console.warn(f"{size} is shrunk {shrinking:.0f} times to fit the model; for small objects, give tile=N")
 
     def _pieces(self, frame: Frame, preview: bool) -> Iterator[_Piece]:
@@ -92,20 +105,17 @@ class Pipeline:
         self._announce(frame, len(windows))
         if frame.scene is None:
             assert frame.pixels is not None
-            for number, ((x0, y0, x1, y1), scale) in enumerate(windows, 1):
+            for number, ((x0, y0, x1, y1), scale) in enumerate(_counted(windows, frame), 1):
                 yield _Piece(frame, (x0, y0, x1, y1), scale, frame.pixels[y0:y1, x0:x1], number == len(windows))
             return
         overview = preview_of(frame.width, frame.height) if preview else None
         try:
-            with open_raster(frame.scene, frame.imagery) as raster, ExitStack() as stack:
-                many = len(windows) >= _MANY_TILES
-                advance = stack.enter_context(console.progress("Tiles", len(windows))) if many else lambda: None
-                for window, scale in windows:
+            with open_raster(frame.scene, frame.imagery) as raster:
+                for window, scale in _counted(windows, frame):
                     if len(windows) == 1 or not raster.is_blank(window):
                         size = self.layout.size(window[2] - window[0], window[3] - window[1], scale)
                         pixels = read_window(raster, window, size, overview if scale == 1 else None)
                         yield _Piece(frame, window, scale, pixels)
-                    advance()
         except UserError as error:
             yield _Piece(frame, last=True, error=error)
         else:

@@ -10,7 +10,8 @@ from typing import Any, TypeVar
 T = TypeVar("T")
 R = TypeVar("R")
 
-WORKERS = max(1, min(4, (os.cpu_count() or 1) // 2))
+CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+WORKERS = max(1, min(4, CORES // 2))
 """Threads for decoding, or for drawing and saving; the network has the other cores."""
 
 _END: Any = object()

@@ -1,17 +1,14 @@
 """``rstyolo train``."""
 
 import json
-import signal
-import threading
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from rstyolo import console
 from rstyolo.data.dataset import load_dataset, store_split
-from rstyolo.errors import UserError
+from rstyolo.errors import UserError, terminating_like_ctrl_c
 from rstyolo.files import new_run_folder
+from rstyolo.loading import compiled_copy
 from rstyolo.metrics.score import Metrics
 from rstyolo.metrics.table import print_table
 from rstyolo.options.train import TrainOptions
@@ -24,9 +21,9 @@ from rstyolo.training.history import trackers
 from rstyolo.training.job import prepare
 from rstyolo.training.pictures import draw_first_batch
 from rstyolo.training.trainer import Trainer
+from rstyolo.training.validation import validate
 from rstyolo.yolo.checkpoint import load_model
 from rstyolo.yolo.devices import choose_device
-from rstyolo.training.validation import validate
 
 
 @dataclass(frozen=True)
@@ -37,6 +34,7 @@ class TrainResult:
     best: Path
     last: Path
     metrics: Metrics
+    skipped: tuple[Path, ...] = ()
 
 
 def run(options: TrainOptions) -> TrainResult | None:
@@ -45,24 +43,19 @@ def run(options: TrainOptions) -> TrainResult | None:
         raise UserError("train needs data=: a data YAML, a folder of labelled images, or shapes.yaml to try it out")
     last = find_last(options) if options.resume else None
     settled = resumed_options(options, last.absolute().parents[1]) if last else options
-    with console.verbosity(settled.verbose), _terminating_like_ctrl_c():
+    with console.verbosity(settled.verbose), terminating_like_ctrl_c():
         if "," in (settled.device or "") and not launched():
             return _run_on_several(options, settled, last)
         with joining(settled.device) as team, console.verbosity(team.rank == 0):
             return _run_here(settled, team, last)
 
 
-@contextmanager
-def _terminating_like_ctrl_c() -> Iterator[None]:
-    """Let SIGTERM unwind the stack, so that other processes are ended and the way to resume is shown."""
-    with ExitStack() as stack:
-        if threading.current_thread() is threading.main_thread():
-            stack.callback(signal.signal, signal.SIGTERM, signal.signal(signal.SIGTERM, signal.default_int_handler))
-        yield
-
-
 def _folder(options: TrainOptions, last: Path | None) -> Path:
-    return last.absolute().parents[1] if last else new_run_folder(options.project, options.name or "train", options.exist_ok)
+    return (
+        last.absolute().parents[1]
+        if last
+        else new_run_folder(options.project, options.name or "train", options.exist_ok)
+    )
 
 
 def _run_on_several(options: TrainOptions, settled: TrainOptions, last: Path | None) -> TrainResult:
@@ -111,6 +104,9 @@ def _run_here(options: TrainOptions, team: Team, last: Path | None) -> TrainResu
     write_report(folder, dataset.splits["val"], detections, metrics, job.card.imagery, options.plots)
     if options.plots:
         plot_results(folder / "results.csv")
+    if team.device.type == "cpu":
+        with console.verbosity(False):
+            compiled_copy(trainer.best)  # while torch is loaded anyway, so that the first prediction starts at once
     print_table(metrics)
     console.note(f"Best weights: {trainer.best}")
-    return TrainResult(folder, trainer.best, trainer.last, metrics)
+    return TrainResult(folder, trainer.best, trainer.last, metrics, dataset.skipped)

@@ -5,9 +5,7 @@ from difflib import get_close_matches
 
 _FOR_OTHER_TASKS = "it serves tasks other than rotated boxes"
 _ULTRALYTICS_KEYS = {
-    "pretrained": "name the weights to start from with model=, or a model YAML for random weights",
-    "rect": "images are never padded further than the model needs",
-    "cache": "resized images are cached as needed",
+    "rect": "training views are square, so that they can be turned",
     "deterministic": "seed= alone makes a run on a CPU repeatable",
     "dfl angle": "the box and angle losses are chosen with box_loss= and angle_coder=",
     "end2end": "there is no one-to-one branch; export with nms=True for a graph that returns final detections",

@@ -15,6 +15,7 @@ class DetectKeys:
     imgsz: int | tuple[int, ...] | None = key(
         None, help="longer side, or [h,w], that an image or tile is resized to; the model's own if not given"
     )
+    rect: bool = key(True, help="pad no more than is needed; False pads to a square, as a static export must")
     max_det: int | None = key(None, help="most detections in one image; no cap if not given", low=1)
     classes: tuple[int, ...] | None = key(None, help="keep only these class indices, such as [0,2]")
     agnostic_nms: bool = key(False, help="let boxes of different classes suppress each other")

@@ -1,7 +1,6 @@
 """What a data set's labels look like."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -62,5 +61,4 @@ def shrunk_image(sample: Sample, imagery: Imagery, side: int) -> np.ndarray:
 
 def draw_scaled(image: np.ndarray, width: int, found: Detections, names: Sequence[str], **style: bool) -> np.ndarray:
     """Draw detections on a resized copy of an image that was ``width`` pixels wide."""
-    gain = image.shape[1] / width
-    return draw(image, replace(found, xywhr=found.xywhr * (gain, gain, gain, gain, 1)), names, None, **style)
+    return draw(image, found.scaled(image.shape[1] / width), names, None, **style)

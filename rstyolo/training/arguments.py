@@ -48,7 +48,9 @@ def resumed_options(options: TrainOptions, folder: Path) -> TrainOptions:
         raise UserError(f"cannot resume: {stored} is missing. To train on from the weights, leave out `resume`")
     before = build(TrainOptions, {"cfg": str(stored)})
     changes = {name: getattr(options, name) for name in options.given - _FINDING_KEYS}
-    if fixed := sorted(name for name, value in changes.items() if name not in _CHANGEABLE and value != getattr(before, name)):
+    if fixed := sorted(
+        name for name, value in changes.items() if name not in _CHANGEABLE and value != getattr(before, name)
+    ):
         raise UserError(f"a resumed run cannot change {', '.join(fixed)}. Leave out `resume` to start from its weights")
     if "epochs" in changes:
         changes.setdefault("time", None)

@@ -9,6 +9,7 @@ import torch
 
 from rstyolo import console
 from rstyolo.card import Card
+from rstyolo.data.audit import all_upright
 from rstyolo.data.dataset import load_dataset
 from rstyolo.data.images import fit_imagery
 from rstyolo.data.records import Dataset, Sample
@@ -21,7 +22,7 @@ from rstyolo.options.train import TrainOptions
 from rstyolo.training.augment import share_to_turn
 from rstyolo.training.distributed import Team
 from rstyolo.training.start import build_model, starting_point
-from rstyolo.training.upright import all_upright, without_angles
+from rstyolo.training.upright import without_angles
 from rstyolo.yolo.checkpoint import load_checkpoint
 from rstyolo.yolo.model import RSTModel
 
@@ -49,14 +50,16 @@ def _with_defaults(options: TrainOptions, defaults: dict[str, object]) -> TrainO
 def _check(options: TrainOptions, dataset: Dataset) -> None:
     if not any((~sample.labels.ignored).any() for sample in dataset.splits["train"]):
         raise UserError(f"the training images have no labels; see what was read: rstyolo inspect data={options.data}")
-    if options.heading and not dataset.headed:
-        raise UserError("heading=True needs labels that say which end is the front, and this format cannot")
+    if options.heading and not (dataset.headed and dataset.headings):
+        raise UserError("heading=True needs labels that say which end is the front, and these do not")
     if options.supervision == "hbb" and (options.heading or options.mosaic or options.turned):
         raise UserError("supervision=hbb makes its own views, and cannot go with heading, mosaic or turned")
     if options.supervision == "hbb" and options.angle_coder in ("raw", "csl"):
         raise UserError("supervision=hbb needs an angle code that is continuous: rst, psc or psc-dual")
     if options.supervision == "obb" and all_upright(dataset.splits["train"]):
-        console.warn("every training label is upright. To learn the objects' true angles from them, add supervision=hbb")
+        console.warn(
+            "every training label is upright. To learn the objects' true angles from them, add supervision=hbb"
+        )
 
 
 def _settled(options: TrainOptions, dataset: Dataset, samples: list[Sample], team: Team) -> TrainOptions:
@@ -98,7 +101,9 @@ def prepare(options: TrainOptions, team: Team, last: Path | None) -> Job:
     _check(options, dataset)
 
     samples = dataset.splits["train"]
-    chosen = np.random.default_rng(options.seed).permutation(len(samples))[: round(options.fraction * len(samples)) or 1]
+    chosen = np.random.default_rng(options.seed).permutation(len(samples))[
+        : round(options.fraction * len(samples)) or 1
+    ]
     samples = [samples[index] for index in np.sort(chosen)]
     if options.supervision == "hbb":
         samples = [without_angles(sample) for sample in samples]

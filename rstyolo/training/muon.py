@@ -10,18 +10,22 @@ from typing import Any
 import torch
 from torch import Tensor
 
-_QUINTIC = 3.4445, -4.7750, 2.0315  # the Newton-Schulz step that lifts small singular values the fastest
-_ITERATIONS, _MOMENTUM = 5, 0.9
+# Each odd quintic is the minimax fit to 1 over the range that the one before leaves. Together they take singular
+# values from [0.015, 1] into [0.83, 1.17], in three steps where one fixed polynomial needs five.
+_QUINTICS = (7.7534, -21.5709, 15.2763), (3.3936, -2.4969, 0.4954), (2.3898, -1.7226, 0.4123)
+_MOMENTUM = 0.9
 
 
 def orthogonalise(matrices: Tensor) -> Tensor:
     """Bring the singular values of (..., rows, columns) matrices near 1, keeping their singular vectors."""
     if matrices.shape[-2] > matrices.shape[-1]:
         return orthogonalise(matrices.mT).mT
-    a, b, c = _QUINTIC
     x = matrices / matrices.norm(dim=(-2, -1), keepdim=True).clamp(min=1e-12)
-    for _ in range(_ITERATIONS):
+    for step, (a, b, c) in enumerate(_QUINTICS):
         gram = x @ x.mT
+        if not step:  # a much tighter bound on the largest singular value than the matrix's own norm
+            bound = gram.norm(dim=(-2, -1), keepdim=True).clamp(min=1e-12)
+            x, gram = x / bound.sqrt(), gram / bound
         x = torch.baddbmm(x, torch.baddbmm(gram, gram, gram, beta=b, alpha=c), x, beta=a)
     return x
 

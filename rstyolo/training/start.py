@@ -54,7 +54,9 @@ def _imagenet(name: str) -> dict[str, Tensor]:
     try:
         import timm
     except ImportError:
-        raise UserError("ImageNet weights need timm: install rstyolo's `backbones` extra, or pretrained=False") from None
+        raise UserError(
+            "ImageNet weights need timm: install rstyolo's `backbones` extra, or pretrained=False"
+        ) from None
     console.note(f"Loading the ImageNet weights {name} through timm; they are downloaded once")
     try:
         network = timm.create_model(name, pretrained=True)

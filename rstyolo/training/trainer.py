@@ -12,12 +12,8 @@ import torch
 
 from rstyolo import console
 from rstyolo.card import Card, Imagery
-from rstyolo.detections import Detections
 from rstyolo.errors import UserError
-from rstyolo.inference.pipeline import Pipeline
-from rstyolo.metrics.score import Metrics, score
-from rstyolo.options.detect import DetectKeys
-from rstyolo.options.val import ValOptions
+from rstyolo.metrics.score import Metrics
 from rstyolo.training.batches import Batch, Batches, Plan
 from rstyolo.training.calibration import calibrate
 from rstyolo.training.distributed import Team
@@ -28,7 +24,6 @@ from rstyolo.training.loss import TERMS
 from rstyolo.training.optimizers import rate_share
 from rstyolo.training.validation import validate
 from rstyolo.yolo.checkpoint import save_checkpoint
-from rstyolo.yolo.model import RSTModel
 
 _HEADER = "    Epoch  box_loss  cls_loss  angle_loss   mAP50  mAP50-95   MAE_θ  RMSE_θ  Time left"
 _STEPS_AN_HOUR = 20_000  # a guess, which only sets the learning rate of a run that has a time limit
@@ -45,7 +40,7 @@ class Trainer:
         self.job, self.team, self.folder, self.options = job, team, folder, job.options
         self.last, self.best = folder / "weights/last.pt", folder / "weights/best.pt"
         options, names = job.options, job.dataset.names
-        headed = [index for index, name in enumerate(names) if name in (job.dataset.headings or names)]
+        headed = [index for index, name in enumerate(names) if name in job.dataset.headings]
         card = replace(job.card, imagery=Imagery()) if job.card.tile else job.card  # tiles are already stretched
         self.batches = Batches(job.samples, headed, card, options)
         self.batches.fill_cache(team.size)

@@ -26,12 +26,6 @@ def without_angles(sample: Sample) -> Sample:
     return replace(sample, labels=replace(sample.labels, corners=bounds[:, [[0, 1], [2, 1], [2, 3], [0, 3]]]))
 
 
-def all_upright(samples: list[Sample]) -> bool:
-    """Tell whether there are labels, and all of them are level with the image's edges."""
-    angles = np.concatenate([sample.labels.boxes[:, 4] for sample in samples])
-    return len(angles) > 0 and bool((abs(wrap(angles, np.pi / 2)) < 1e-3).all())
-
-
 class UprightLoss(DetectionLoss):
     """The loss on batches of paired views, whose labels are envelopes that turned with the image."""
 

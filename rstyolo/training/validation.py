@@ -2,7 +2,6 @@
 
 import torch
 
-from rstyolo import console
 from rstyolo.card import Card
 from rstyolo.data.records import Dataset
 from rstyolo.detections import Detections
@@ -16,10 +15,7 @@ from rstyolo.yolo.model import RSTModel
 
 def validate(model: RSTModel, card: Card, dataset: Dataset, device: torch.device) -> tuple[list[Detections], Metrics]:
     """Return a model's detections on the validation split, and their scores."""
-    samples, detections = dataset.splits["val"], []
-    pipeline = Pipeline(TorchBackend(model, card, device), DetectKeys(conf=ValOptions.conf))
-    with console.progress("Validating", len(samples)) as advance, console.verbosity(False):
-        for found in pipeline.detect_files([sample.image for sample in samples]):
-            detections.append(found)
-            advance()
+    samples = dataset.splits["val"]
+    pipeline = Pipeline(TorchBackend(model, card, device), DetectKeys(conf=ValOptions.conf), quiet=True)
+    detections = pipeline.detect_files([sample.image for sample in samples])
     return detections, score(dataset, samples, detections)

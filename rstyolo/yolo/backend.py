@@ -4,6 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from rstyolo import console
 from rstyolo.card import Card
 from rstyolo.yolo.devices import fast_dtype
 from rstyolo.yolo.model import RSTModel
@@ -24,6 +25,8 @@ class TorchBackend:
         self.card, self.device = card, device
         self.batch_pixels = 2**20 if device.type == "cpu" else 2**23
         self.dtype = fast_dtype(device) if half else torch.float32
+        if half and self.dtype == torch.float32:
+            console.warn(f"half=True would gain nothing on this {device.type}, so the network runs in float32")
         self.network = model.for_inference().to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def __call__(self, images: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -35,7 +35,7 @@ def _run(branches: nn.ModuleList, features: list[Tensor]) -> list[Tensor]:
             with torch.autocast(x.device.type, enabled=False):
                 outputs.append(last(x.float()))
         else:
-            outputs.append(last(x))
+            outputs.append(last(x if x.dtype == last.weight.dtype else x.float()))
     return outputs
 
 

@@ -1,1 +1,1 @@
-"""Label formats, one a file. Each reads into ``Annotation`` records; some also write."""
+"""Readers of label formats, one a file. Each yields ``Annotation`` records."""

@@ -124,3 +124,16 @@ def outline(file: LabelFile, place: int | str, points: Any) -> np.ndarray:
         return values
     origin = values.mean(0)  # OpenCV works in float32
     return cv2.boxPoints(cv2.minAreaRect((values - origin).astype(np.float32))) + origin
+
+
+def child_numbers(file: LabelFile, place: str, element: Any, *tags: str) -> np.ndarray:
+    """Return the numbers in the named children of an XML element."""
+    return numbers(file, place, [element.findtext(tag, f"no {tag}") for tag in tags])
+
+
+def stated_size(file: LabelFile, width: object, height: object) -> tuple[float, float] | None:
+    """Return the image size that a file gives, or None where it leaves that out or writes 0."""
+    if not (flag(width) and flag(height)):
+        return None
+    sides = numbers(file, "the image's size", [width, height])
+    return float(sides[0]), float(sides[1])

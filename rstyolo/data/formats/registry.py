@@ -5,11 +5,18 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from rstyolo.data.formats import yolo
+from rstyolo.data.formats import coco, cvat, dota, geojson, hrsc, icdar, label_studio, labelme, msra, ucas, voc, yolo
 from rstyolo.data.formats.base import Format
 from rstyolo.errors import UserError
 
-FORMATS = (yolo.OBB, yolo.DETECT, yolo.PIXELS, yolo.POLYGON)
+_ONE_A_MODULE = dota, icdar, ucas, msra, hrsc, voc, cvat, label_studio, labelme, coco, geojson
+FORMATS: tuple[Format, ...] = (
+    *(each.FORMAT for each in _ONE_A_MODULE),
+    yolo.OBB,
+    yolo.DETECT,
+    yolo.PIXELS,
+    yolo.POLYGON,
+)
 """In the order in which they are tried: those that are easier to tell come first."""
 
 SUFFIXES = frozenset(suffix for known in FORMATS for suffix in known.suffixes)

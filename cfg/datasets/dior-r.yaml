@@ -1,0 +1,17 @@
+# DIOR-R: twenty classes in 800 px aerial images (G. Cheng et al., IEEE TGRS 2022).
+about: >
+  Get DIOR-R from https://gcheng-nwpu.github.io/, and give as path= the folder that holds JPEGImages-trainval,
+  JPEGImages-test, Annotations/Oriented Bounding Boxes and ImageSets/Main.
+path: datasets/DIOR
+train: ImageSets/Main/train.txt
+val: ImageSets/Main/val.txt
+test: ImageSets/Main/test.txt
+images: [JPEGImages-trainval, JPEGImages-test]
+annotations: Annotations/Oriented Bounding Boxes
+labels: voc
+names: [airplane, airport, baseballfield, basketballcourt, bridge, chimney, expressway-service-area,
+  expressway-toll-station, dam, golffield, groundtrackfield, harbor, overpass, ship, stadium, storagetank, tenniscourt,
+  trainstation, vehicle, windmill]
+round: [chimney, storagetank]
+ap: voc07
+train_defaults: { imgsz: 800 }

@@ -1,0 +1,1 @@
+"""Writers of label formats. Each stores one split, and returns where it put the labels."""
