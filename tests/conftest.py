@@ -3,10 +3,17 @@ from pathlib import Path
 
 import pytest
 
+from tests.helpers import FIXTURES, write_shapes
+
 
 @pytest.fixture(scope="session", autouse=True)
 def private_cache(tmp_path_factory):
     os.environ["RSTYOLO_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture(autouse=True)
+def own_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
 
 
 @pytest.fixture(scope="session")
@@ -16,3 +23,15 @@ def real_data():
     if not folder.is_dir():
         pytest.skip("needs the public data sets: set RSTYOLO_TEST_DATA to their folder")
     return folder
+
+
+@pytest.fixture(scope="session")
+def shapes(tmp_path_factory):
+    """A small data set: 16 images to train on and 12 to validate."""
+    return write_shapes(tmp_path_factory.mktemp("shapes"), train=16, val=12)
+
+
+@pytest.fixture(scope="session")
+def model():
+    """A tiny network that has learnt shapes, with headings, at 128 px."""
+    return str(FIXTURES / "v1.pt")

@@ -1,5 +1,5 @@
 """The command line. Nothing heavy is imported before the keys have been checked."""
 
-from rstyolo.cli.app import main
+from rstyolo.cli.entry import main
 
 __all__ = ["main"]

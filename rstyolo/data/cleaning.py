@@ -26,7 +26,7 @@ def _repeats(corners: np.ndarray, classes: np.ndarray, images: np.ndarray) -> np
     ordered = np.sort(keys)
     first: dict[tuple, int] = {}
     suspects = np.flatnonzero(np.isin(keys, ordered[1:][ordered[1:] == ordered[:-1]]))
-    exact = ((row, (images[row], classes[row], *sorted(map(tuple, points[row])))) for row in suspects)
+    exact = ((row, (images[row], classes[row], *sorted(map(tuple, points[row])))) for row in suspects.tolist())
     return np.array([row for row, key in exact if first.setdefault(key, row) != row], int)
 
 

@@ -52,6 +52,6 @@ class ClassIndex:
             found = np.array([self.find(name) for name in classes], np.int64)
             wrong, cause = found < 0, f"is not among the names of {self._source}"
         if wrong.any():
-            row = wrong.argmax()
+            row = int(wrong.argmax())
             raise UserError(f"{locate(record.file, record.places[row])}: class {classes[row]} {cause}")
         return found

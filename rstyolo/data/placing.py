@@ -35,8 +35,8 @@ def in_pixels(record: Annotation, image: Path, header: Header, problems: Problem
     if not len(corners):
         return corners
     if not abs(corners).max() <= MAX_COORDINATE:
-        row = (~(abs(corners) <= MAX_COORDINATE)).any((1, 2)).argmax()
-        raise UserError(f"{locate(record.file, record.places[row])}: the box lies impossibly far from the image")
+        far = int((~(abs(corners) <= MAX_COORDINATE)).any((1, 2)).argmax())
+        raise UserError(f"{locate(record.file, record.places[far])}: the box lies impossibly far from the image")
     if header.orientation != 1 and (row := _ignores_exif(record, header)) is not None:
         problems.add(Kind.EXIF, f"{image} ({locate(record.file, record.places[row])})")
         return header.shown_points(corners * header.stored_size if record.normalised else corners)
@@ -44,9 +44,8 @@ def in_pixels(record: Annotation, image: Path, header: Header, problems: Problem
         ratios = np.divide(record.size, size)
         if record.normalised:  # shares survive a resize, if the shape does
             ratios /= ratios[0]
-        news = "{} is for an image of {:g}×{:g} pixels, but {} has {}×{}".format(
-            record.file, *record.size, image, *size
-        )
+        stated = f"{record.size[0]:g}×{record.size[1]:g}"
+        news = f"{record.file} is for an image of {stated} pixels, but {image} has {header.width}×{header.height}"
         if abs(ratios - 1).max() > _SIZE_TOLERANCE:
             raise UserError(f"{news}: it was resized or turned after labelling, so use the original image")
         if not record.normalised:

@@ -94,7 +94,7 @@ def _without_images(spec: Spec, records: Sequence[Annotation]) -> Iterator[_Entr
     for record in records:
         if record.size and min(record.size) >= 1:
             name = PurePosixPath(str(record.image).replace("\\", "/").split("?d=")[-1].split("?")[0]).name
-            yield spec.root / name, Header(*map(round, record.size)), [record]
+            yield spec.root / name, Header(round(record.size[0]), round(record.size[1])), [record]
 
 
 def scan(spec: Spec, splits: dict[str, list[Path]], wanted: Sequence[str], problems: Problems) -> Scan:
@@ -137,5 +137,5 @@ def scan(spec: Spec, splits: dict[str, list[Path]], wanted: Sequence[str], probl
         described,
         tuple(skipped),
         2 * sum(fronts) >= len(fronts),
-        pairing.format and pairing.format.name,
+        pairing.format.name if pairing.format else None,
     )

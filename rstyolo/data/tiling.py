@@ -82,7 +82,7 @@ def tile_samples(samples: Sequence[Sample], tile: int, overlap: int, imagery: Im
     """Cut scenes into cached tiles of ``tile`` pixels a side, with their labels.
 
     The tiles are 8-bit colour with ``imagery`` already applied: read them without it. A scene smaller than a tile is
-    padded, so that all keep their scale. Each scene gives as many empty tiles as occupied ones, or four if that is more.
+    padded, so that all keep their scale. Each scene gives as many empty tiles as occupied ones, and at least four.
     """
     cache = cache_folder("tiles")
     largest = max((sample.width * sample.height * 3 for sample in samples), default=1)

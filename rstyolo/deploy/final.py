@@ -4,6 +4,8 @@ Overlap, turning and corners are the functions that NumPy runs. Only the bookkee
 loop cheaply over boxes.
 """
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 
@@ -52,7 +54,8 @@ class FinalDetections(nn.Module):
         spare = (full - fitted) % (2 * STRIDE) if self.rect else full - fitted
         before = torch.div(spare, 2, rounding_mode="trunc")
         after = spare - before
-        x = nn.functional.interpolate(images.permute(0, 3, 1, 2).float(), (fitted[0], fitted[1]), mode="bilinear")
+        size: Any = fitted[0], fitted[1]  # tensors, so that the tracer does not fix them
+        x = nn.functional.interpolate(images.permute(0, 3, 1, 2).float(), size, mode="bilinear")
         x = nn.functional.pad(x, (before[1], after[1], before[0], after[0]), value=PAD_VALUE)  # type: ignore[arg-type]
         return x / 255, before.flip(0).float(), (sides / fitted).flip(0)
 

@@ -49,7 +49,7 @@ def draw(
         cv2.polylines(drawn, outlines[chosen], True, colour_of(index), width, cv2.LINE_AA, _SHIFT)
         if detections.heading is not None and (chosen := chosen & ~np.isnan(detections.heading)).any():
             arrows = _fixed_point(_arrows(detections.xywhr[chosen], detections.heading[chosen]))
-            cv2.polylines(drawn, arrows, False, colour_of(index), width, cv2.LINE_AA, _SHIFT)
+            cv2.polylines(drawn, list(arrows), False, colour_of(index), width, cv2.LINE_AA, _SHIFT)
     if show_labels:
         height = max(round(side / 50), 14)
         if not _label(drawn, detections, corners, names, height, show_conf):

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rstyolo.geometry.boxes import canonical, envelopes, turned_towards
+from rstyolo.geometry.boxes import envelopes, turned_towards
 from rstyolo.geometry.iou import box_iou
 from rstyolo.geometry.neighbours import measure_pairs, meeting_pairs
 
@@ -24,11 +24,6 @@ class Clusters:
     def voters(self, scores: np.ndarray) -> np.ndarray:
         """Return each candidate's (N,) weight in its owner's vote."""
         return np.where(self.overlap > VOTING_IOU, scores.astype(np.float64) ** 2 + 1e-30, 0)
-
-    def mean(self, values: np.ndarray, weights: np.ndarray) -> np.ndarray:
-        """Return the weighted mean of (N,) values in each survivor's cluster, as (K,)."""
-        total = np.bincount(self.owner, weights * values, len(values))
-        return total[self.kept] / np.bincount(self.owner, weights, len(values))[self.kept]
 
 
 def nms(
@@ -79,10 +74,12 @@ def nms(
     return Clusters(np.concatenate(kept), owner, overlap)
 
 
-def vote(boxes: np.ndarray, clusters: Clusters, weights: np.ndarray) -> np.ndarray:
-    """Return each survivor as the weighted mean of its cluster, canonical (K, 5).
+def vote(rows: np.ndarray, clusters: Clusters, weights: np.ndarray) -> np.ndarray:
+    """Return the weighted mean of each survivor's cluster, for (N, 5 or more) rows that start with a box.
 
     Each voter is first turned by the multiple of 90° that brings it nearest its owner: a plain mean would ruin squares.
     """
-    aligned = turned_towards(boxes, boxes[clusters.owner, 4])
-    return canonical(np.column_stack([clusters.mean(column, weights) for column in aligned.T]))
+    weighted = np.column_stack((turned_towards(rows, rows[clusters.owner, 4]), rows[:, 5:])) * weights[:, None]
+    cells = (clusters.owner[:, None] * rows.shape[1] + np.arange(rows.shape[1])).ravel()
+    sums = np.bincount(cells, weighted.ravel(), weighted.size).reshape(weighted.shape)
+    return sums[clusters.kept] / np.bincount(clusters.owner, weights)[clusters.kept, None]

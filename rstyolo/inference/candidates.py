@@ -9,8 +9,8 @@ import numpy as np
 
 from rstyolo.card import Card
 from rstyolo.detections import Detections
-from rstyolo.geometry.boxes import canonical, move_boxes, snap_heading, turned_towards
-from rstyolo.geometry.nms import Clusters, nms
+from rstyolo.geometry.boxes import canonical, move_boxes, snap_heading
+from rstyolo.geometry.nms import Clusters, nms, vote
 from rstyolo.options.detect import DetectKeys
 
 BOX, STRENGTH, FRONT, SCORE, CLASS = slice(0, 5), 5, slice(6, 8), 8, 9
@@ -42,13 +42,8 @@ def candidates(output: np.ndarray, orientation: np.ndarray, to_image: np.ndarray
 
 def averaged(table: np.ndarray, clusters: Clusters, weights: np.ndarray) -> np.ndarray:
     """Return the survivors' rows, with box, strength and front replaced by the weighted means of their clusters."""
-    weighted = table[:, :_AVERAGED].copy()
-    weighted[:, BOX] = turned_towards(table[:, BOX], table[clusters.owner, 4])
-    weighted *= weights[:, None]
-    cells = (clusters.owner[:, None] * _AVERAGED + np.arange(_AVERAGED)).ravel()
-    sums = np.bincount(cells, weighted.ravel(), weighted.size).reshape(weighted.shape)
     rows = table[clusters.kept]
-    rows[:, :_AVERAGED] = sums[clusters.kept] / np.bincount(clusters.owner, weights)[clusters.kept, None]
+    rows[:, :_AVERAGED] = vote(table[:, :_AVERAGED], clusters, weights)
     return rows
 
 
@@ -83,6 +78,6 @@ def to_detections(table: np.ndarray, card: Card, conf: float) -> Detections:
         conf=table[:, SCORE],
         cls=table[:, CLASS].astype(np.int64),
         heading=snap_heading(boxes, np.arctan2(front_y, front_x)) if card.heading else None,
-        theta_error=np.interp(strength, *zip(*card.calibration, strict=True)) if card.calibration else None,
+        theta_error=np.interp(strength, *np.transpose(card.calibration)) if card.calibration else None,
         strength=strength,
     )

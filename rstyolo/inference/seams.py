@@ -98,8 +98,10 @@ def _joined(pieces: np.ndarray) -> np.ndarray:
     aligned = turned_towards(pieces[:, BOX], lead[4])
     lead[4] = np.average(aligned[:, 4], weights=weights)
     middle, sides = [], []
-    for centres, extents in zip(to_frame(aligned[:, 0], aligned[:, 1], lead), aligned[:, 2:4].T, strict=True):
-        if np.ptp(centres) < 0.35 * extents.mean() and extents.max() < aligned[:, 2:4].max():  # side by side: not cut
+    places = np.array(to_frame(aligned[:, 0], aligned[:, 1], lead))
+    for centres, extents in zip(places, aligned[:, 2:4].T, strict=True):
+        abreast = np.ptp(centres) < 0.35 * max(extents.mean(), np.ptp(places, axis=1).max())
+        if abreast and extents.max() < aligned[:, 2:4].max():  # the seam did not cut this side
             middle.append(np.average(centres, weights=weights))
             sides.append(np.average(extents, weights=weights))
         else:

@@ -34,10 +34,14 @@ def mapped(function: Callable[[T], R], items: Iterable[T], workers: int = WORKER
 def ahead(items: Generator[T, None, None], depth: int) -> Generator[T, None, None]:
     """Yield a generator's items while another thread makes the next ``depth`` of them."""
     context, pool = contextvars.copy_context(), ThreadPoolExecutor(1)
+
+    def step() -> T:
+        return context.run(lambda: next(items, _END))
+
     try:
-        pending = deque(pool.submit(context.run, next, items, _END) for _ in range(depth))
+        pending = deque(pool.submit(step) for _ in range(depth))
         while (item := pending.popleft().result()) is not _END:
-            pending.append(pool.submit(context.run, next, items, _END))
+            pending.append(pool.submit(step))
             yield item
     finally:
         pool.shutdown(cancel_futures=True)

@@ -12,6 +12,8 @@ from rstyolo.metrics.matching import Found, Truth
 NEAR_SQUARE = 1.2
 """A label whose long side is less than this many times its short side looks much the same after a quarter turn."""
 
+_SQUARE = 1.001  # equal but for rounding: such a label has no long side, so either may match the detection's
+
 
 @dataclass(frozen=True)
 class Matches:
@@ -40,6 +42,7 @@ def measure(truth: Truth, found: Found, labels: np.ndarray, detections: np.ndarr
     """Compare labels with the detections that match them. ``headed`` says which classes' labels show their front."""
     corners, classes, boxes = truth.corners[labels], truth.classes[labels], found.boxes[detections]
     true = from_corners(corners)
+    turn = boxes[:, 4] - true[:, 4]
     heading_error = abs(wrap(found.heading[detections] - first_edge_heading(corners, true), 2 * math.pi))
     return Matches(
         image=truth.image[labels],
@@ -50,7 +53,7 @@ def measure(truth: Truth, found: Found, labels: np.ndarray, detections: np.ndarr
         strength=found.strength[detections],
         true_theta=true[:, 4],
         near_square=true[:, 2] < NEAR_SQUARE * true[:, 3],
-        angle_error=abs(wrap(boxes[:, 4] - true[:, 4])),
+        angle_error=abs(np.where(true[:, 2] < _SQUARE * true[:, 3], wrap(turn, QUARTER_TURN), wrap(turn))),
         centre_error=np.hypot(*(boxes[:, :2] - true[:, :2]).T),
         heading_error=np.where(headed[classes], heading_error, np.nan),
     )

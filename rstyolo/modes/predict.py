@@ -110,7 +110,7 @@ def run(options: PredictOptions, follow: Follower | None = None) -> Prediction:
         sources = find_sources(options.source)
         backend = open_backend(options.model, options, has_many(sources, options))
         prediction = Prediction(options, Pipeline(backend, options), sources, follow)
-        names, counts, tracks, frames = prediction.pipeline.card.names, Counter[int](), set(), 0
+        names, counts, tracks, frames = prediction.pipeline.card.names, Counter[int](), set[object](), 0
         started = time.perf_counter()
         try:
             with closing(prediction.results()) as results:

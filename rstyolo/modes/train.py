@@ -63,7 +63,7 @@ def _run_on_several(options: TrainOptions, settled: TrainOptions, last: Path | N
     write_arguments(folder / "launch.yaml", options, only_given=True)
     place = {"project": folder.parent, "name": folder.name, "exist_ok": True, "cfg": folder / "launch.yaml"}
     try:
-        launch(["train", *(f"{key}={json.dumps(str(value))}" for key, value in place.items())], settled.device or "")
+        launch(["train", *(f"{key}={value}" for key, value in place.items())], settled.device or "")
     finally:
         (folder / "launch.yaml").unlink()
     best, settled = folder / "weights/best.pt", resumed_options(TrainOptions(), folder)

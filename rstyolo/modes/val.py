@@ -23,6 +23,8 @@ from rstyolo.loading import find_model, open_backend
 from rstyolo.metrics.score import Metrics, score
 from rstyolo.metrics.table import print_table
 from rstyolo.options.detect import DetectKeys
+from rstyolo.options.parse import build
+from rstyolo.options.train import TrainOptions
 from rstyolo.options.val import ValOptions
 from rstyolo.outputs.records import JsonLines, Txt
 from rstyolo.plots.validation import write_report
@@ -79,9 +81,6 @@ def _with_data(options: ValOptions) -> ValOptions:
         return options
     if not (stored := find_model(options.model).absolute().parent.with_name("args.yaml")).is_file():
         return options
-    from rstyolo.options.parse import build
-    from rstyolo.options.train import TrainOptions
-
     run = build(TrainOptions, {"cfg": stored})
     return replace(options, data=run.data, path=options.path or run.path, labels=options.labels or run.labels)
 
@@ -89,10 +88,10 @@ def _with_data(options: ValOptions) -> ValOptions:
 def _write_detections(folder: Path, options: ValOptions, dataset: Dataset, detections: list[Detections]) -> None:
     samples = dataset.splits[options.split]
     with ExitStack() as stack:
-        txt = Txt(folder, dataset.names, options.save_conf) if options.save_txt else None
-        lines = JsonLines(stack, folder, dataset.names) if options.save_json else None
+        sinks: list[Txt | JsonLines] = [Txt(folder, dataset.names, options.save_conf)] if options.save_txt else []
+        sinks += [JsonLines(stack, folder, dataset.names)] if options.save_json else []
         for sample, found, stem in zip(samples, detections, unique_names(s.image.stem for s in samples), strict=True):
-            for sink in filter(None, (txt, lines)):
+            for sink in sinks:
                 sink(Frame(str(sample.image), sample.width, sample.height, None, stem=stem), found)
 
 

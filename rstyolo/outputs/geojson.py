@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from rstyolo import console
 from rstyolo.detections import Detections
 from rstyolo.errors import UserError
 from rstyolo.files import replacing
@@ -26,15 +27,18 @@ def not_on_a_map(source: object) -> UserError:
 
 
 def _lon_lat(frame: Frame, points: np.ndarray) -> np.ndarray:
+    """Return (N, 4, 2) corners as longitude and latitude; NaN for a box that lies off the Earth."""
     from rasterio.warp import transform
 
     a, b, c, d, e, f = frame.transform[:6]
     x, y = points.reshape(-1, 2).T
     try:
-        placed = transform(frame.crs, "EPSG:4326", a * x + b * y + c, d * x + e * y + f)
-    except Exception as error:  # GDAL's errors have no public base class
-        raise UserError(f"{frame.source}: its CRS gives no longitude and latitude for a box ({error})") from None
-    placed = np.column_stack(placed).reshape(points.shape)
+        placed = np.column_stack(transform(frame.crs, "EPSG:4326", a * x + b * y + c, d * x + e * y + f))
+    except Exception:  # GDAL's errors have no public base class
+        if len(points) == 1:
+            return np.full(points.shape, np.nan)
+        return np.concatenate([_lon_lat(frame, half) for half in np.array_split(points, 2)])
+    placed = np.where(np.isfinite(placed), placed, np.nan).reshape(points.shape)
     placed[..., 0] = placed[:, :1, 0] + (placed[..., 0] - placed[:, :1, 0] + 180) % 360 - 180  # no jump within a box
     placed[..., 0] -= 360 * np.floor((placed[..., 0].min(1, keepdims=True) + 180) / 360)
     return placed
@@ -73,6 +77,9 @@ def features(frame: Frame, found: Detections, names: Sequence[str]) -> list[dict
     if not len(found):
         return []
     rings = _lon_lat(frame, to_corners(found.xywhr, found.xywhr[:, 4] if found.heading is None else found.heading))
+    if (lost := np.isnan(rings).any((1, 2))).any():
+        console.warn(f"{frame.source}: its CRS puts {lost.sum()} boxes off the Earth; the GeoJSON leaves them out")
+        found, rings = found[~lost], rings[~lost]
     a, b, c, d = _metres(rings).T
     forward, across = (a + b - c - d) / 2, (b + c - a - d) / 2
     clockwise = (across.conj() * forward).imag > 0

@@ -24,7 +24,7 @@ class VideoFile:
         self._stream.width, self._stream.height = width + width % 2, height + height % 2  # 4:2:0 needs even sides
         self._stream.pix_fmt = "yuv420p"
         self._stream.codec_context.colorspace = 6  # BT.601, as OpenCV converts; players assume otherwise of HD
-        self._frame_of = av.VideoFrame.from_ndarray
+        self._frame_of: Any = av.VideoFrame.from_ndarray
 
     def write(self, pixels: np.ndarray, position: int) -> None:
         """Add a BGR frame at a place in the video; the frames of a live source may skip some."""

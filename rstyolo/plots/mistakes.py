@@ -63,7 +63,8 @@ def _close_up(sample: Sample, label: np.ndarray, found: np.ndarray, imagery: Ima
     limit = np.array([sample.width, sample.height])
     low = np.clip(centre - reach, 0, limit - 1).astype(int)
     high = np.clip(centre + reach, low + 1, limit).astype(int)
-    size = scaled_size(*(high - low), _CELL / (high - low).max())
+    width, height = (high - low).tolist()
+    size = scaled_size(width, height, _CELL / max(width, height))
     with open_raster(sample.image, imagery) as raster:
         picture = resize(read_window(raster, (*low.tolist(), *high.tolist()), size, None), *size).copy()
     for corners, colour in ((label, _GREEN), (found, _RED)):

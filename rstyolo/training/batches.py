@@ -107,7 +107,8 @@ class Batches(torch.utils.data.Dataset[Batch]):
     def __getitem__(self, request: Request) -> Batch:
         each = 2 if self.options.supervision == "hbb" else 1
         images = np.full((len(request.indices), each, self.card.imgsz, self.card.imgsz, 3), PAD_VALUE, np.uint8)
-        views, mirrored = [], []
+        views: list[Objects] = []
+        mirrored: list[bool] = []
         for canvases, index in zip(images, request.indices, strict=True):
             rng = np.random.default_rng((self.options.seed, request.epoch, index))
             if each == 2:

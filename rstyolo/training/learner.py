@@ -11,8 +11,9 @@ from rstyolo.options.train import TrainOptions
 from rstyolo.training.batches import Batch
 from rstyolo.training.distributed import Team
 from rstyolo.training.loss import DetectionLoss
-from rstyolo.training.optimizers import Average, build_optimizers
+from rstyolo.training.optimizers import build_optimizers
 from rstyolo.training.upright import UprightLoss
+from rstyolo.yolo.average import Average
 from rstyolo.yolo.backend import to_input
 from rstyolo.yolo.devices import fast_dtype
 from rstyolo.yolo.model import RSTModel

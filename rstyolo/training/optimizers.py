@@ -1,8 +1,7 @@
-"""Which optimiser moves which weights, how fast, and the running average that is kept."""
+"""Which optimiser moves which weights, and how fast."""
 
 import torch
 from torch import nn
-from ultralytics.utils.torch_utils import ModelEMA
 
 from rstyolo.options.train import Schedule
 from rstyolo.training.muon import Muon
@@ -12,7 +11,6 @@ from rstyolo.yolo.model import RSTModel
 _DEFAULTS = {"muon": (0.01, 0.05), "adamw": (0.002, 0.05), "sgd": (0.01, 0.0005)}  # learning rate, weight decay
 _ADAM_SHARE = 0.4  # beside Muon, AdamW moves the other weights at this share of its rate
 _SHORT_RUN = 4000  # steps; longer runs start slower, by the fourth root of their length
-_AVERAGED_SHARE = 0.03
 
 
 def build_optimizers(model: RSTModel, keys: Schedule, steps: int, device: torch.device) -> list[torch.optim.Optimizer]:
@@ -48,11 +46,3 @@ def rate_share(keys: Schedule, progress: float, epochs_done: float) -> float:
     """Return the share of the peak learning rate: a linear rise, then a linear fall as ``progress`` goes to 1."""
     rise = max(epochs_done / keys.warmup_epochs, 10 * progress) if keys.warmup_epochs else 1
     return min(1, rise) * (1 - (1 - keys.lrf) * min(1, progress))
-
-
-class Average(ModelEMA):
-    """Averages over the latest few per cent of the steps, so that it suits a run of any length."""
-
-    def __init__(self, model: RSTModel) -> None:
-        super().__init__(model)
-        self.decay = lambda steps: 1 - 1 / (1 + _AVERAGED_SHARE * steps)

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 from datetime import timedelta
 from pathlib import Path
+from typing import Any
 
 import torch
 
@@ -29,7 +30,7 @@ _HEADER = "    Epoch  box_loss  cls_loss  angle_loss   mAP50  mAP50-95   MAE_θ 
 _STEPS_AN_HOUR = 20_000  # a guess, which only sets the learning rate of a run that has a time limit
 
 
-def _unchanged(batch: Batch) -> Batch:
+def _unchanged(batch: Any) -> Batch:
     return batch
 
 

@@ -1,17 +1,18 @@
 """The YOLO OBB head, with an angle code in place of the angle."""
 
 import math
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
-from ultralytics.nn.modules import OBB
+from ultralytics.nn.modules import OBB, Conv
 
 from rstyolo.geometry.boxes import canonical
 from rstyolo.nn.assigner import Level
 from rstyolo.nn.orientation import Orientation
 
+_HEADING_WIDTH = 32
 _LARGEST_LOG_SIDE = 9.0  # 8,000 strides; only keeps a diverging network finite
 
 
@@ -25,7 +26,7 @@ class Predictions(NamedTuple):
     levels: list[Level]
 
 
-def _run(branches: nn.ModuleList, features: list[Tensor]) -> list[Tensor]:
+def _run(branches: Iterable[Any], features: list[Tensor]) -> list[Tensor]:
     """Run a branch on each level. The last layer stays in float32: bfloat16 would round an angle by 0.2°."""
     outputs = []
     for (*hidden, last), x in zip(branches, features, strict=True):
@@ -53,6 +54,12 @@ class RSTHead(OBB):
 
     def __init__(self, classes: int, orientation: Orientation, channels: Sequence[int], strides: Sequence[float]):
         super().__init__(classes, len(orientation.bias), reg_max=1, end2end=False, ch=tuple(channels))
+        if orientation.heading:  # the stock width has hardly a channel for each of its seven outputs, and learns none
+            width = max(channels[0] // 4, _HEADING_WIDTH)
+            self.cv4 = nn.ModuleList(
+                nn.Sequential(Conv(count, width, 3), Conv(width, width, 3), nn.Conv2d(width, self.ne, 1))
+                for count in channels
+            )
         self.orientation, self.level_strides = orientation, tuple(strides)
         self.stride = torch.tensor(strides)
         self.bias_init()
@@ -74,7 +81,7 @@ class RSTHead(OBB):
         code = _by_anchor(_run(self.cv4, features))
         theta, strength = self.orientation.decode(code)
         boxes = torch.cat((_by_anchor(centres), _by_anchor(sides), theta[..., None]), -1)
-        levels = [Level(*x.shape[2:], stride) for x, stride in zip(features, self.level_strides, strict=True)]
+        levels = [Level(x.size(2), x.size(3), stride) for x, stride in zip(features, self.level_strides, strict=True)]
         return Predictions(boxes, _by_anchor(_run(self.cv3, features)), code, strength, levels)
 
     def forward(self, features: list[Tensor]) -> Predictions | tuple[Tensor, Tensor]:

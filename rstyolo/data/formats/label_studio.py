@@ -41,7 +41,7 @@ def _results(file: LabelFile, task: dict[str, Any], image: str, remarks: list[st
     """Return the regions of the annotation that counts, or None if the task has not been labelled."""
     if "annotations" not in task:
         remarks.append(f"{file.path}: it holds a model's predictions that nobody has corrected")
-    done = [each for each in task.get("annotations", task.get("predictions")) if not each.get("was_cancelled")]
+    done = [each for each in task.get("annotations", task.get("predictions", [])) if not each.get("was_cancelled")]
     if len(done) > 1:
         remarks.append(f"{locate(file.path, image)}: of {len(done)} annotations, the ground truth or the last is read")
     return sorted(done, key=lambda each: bool(each.get("ground_truth")))[-1]["result"] if done else None

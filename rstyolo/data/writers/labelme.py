@@ -23,6 +23,12 @@ def write_x_anylabeling(split: Split) -> str:
     for page in split.pages:
         size = {"imageWidth": page.sample.width, "imageHeight": page.sample.height}
         shapes = list(map(_shape, split.labels(page)))
-        content = {"version": "2.5.0", "flags": {}, "shapes": shapes, "imagePath": page.file_name, "imageData": None}
+        content: dict[str, Any] = {
+            "version": "2.5.0",
+            "flags": {},
+            "shapes": shapes,
+            "imagePath": page.file_name,
+            "imageData": None,
+        }
         split.write(f"images/{split.name}/{page.stem}.json", content | size)
     return f"images/{split.name}"

@@ -1,0 +1,125 @@
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from rstyolo.cli import main
+from rstyolo.cli.words import read_words
+from rstyolo.options.parse import MODES, keys, options_class
+from tests.helpers import TINY, python, write
+
+
+def say(monkeypatch, capsys, line):
+    monkeypatch.setattr(sys, "argv", ["rstyolo", *line.split()])
+    try:
+        main()
+    except SystemExit as end:
+        return end.code, "".join(capsys.readouterr())
+    return 0, "".join(capsys.readouterr())
+
+
+@pytest.mark.parametrize(
+    "line",
+    ["conf=0.5 save classes=[0,2]", "--conf 0.5 --save --classes [0,2]", "conf = 0.5, --save true classes=[0, 2]"],
+)
+def test_ways_to_write_keys(line):
+    values = read_words(line.split(), {"conf", "save", "classes"}, {"save"})
+    assert {name: value.lower() for name, value in values.items()} == {
+        "conf": "0.5",
+        "save": "true",
+        "classes": "[0,2]",
+    }
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_help_lists_every_key(monkeypatch, capsys, mode):
+    status, text = say(monkeypatch, capsys, f"obb {mode} --help")
+    assert status == 0 and all(f"  {name}=" in text for name in keys(options_class(mode)))
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("train epoch=3", "Did you mean epochs"),
+        ("trian data=a", "Did you mean train"),
+        ("detect train", "rotated boxes only"),
+        ("train epochs=many", "a whole number"),
+        ("train", "needs data="),
+        ("train data=dota.yaml", "captain-whu"),
+        ("predict source=a.jpg", "model= is needed"),
+        ("model=nothing.pt source=0 predict", "not a file"),
+        ("predict model=rst26n-hrsc.pt source=nothing.jpg", "does not exist"),
+        ("predict model=rst26n-hrsc.pt a.jpg", "not key=value"),
+        ("val data=shapes.yaml", "either model= or predictions="),
+        ("export model=rst26n.yaml", "without weights"),
+        ("export model=a.pt format=engine", "one of onnx"),
+    ],
+)
+def test_a_mistake_gets_one_message(monkeypatch, capsys, line, message):
+    status, text = say(monkeypatch, capsys, line)
+    assert status == 1 and message in text
+
+
+def test_help_and_mistakes_import_nothing_heavy():
+    code = """
+import contextlib, sys
+from rstyolo.cli import main
+for sys.argv in ["", "--help"], ["", "train", "--help"], ["", "predict", "modle=a"]:
+    with contextlib.suppress(SystemExit):
+        main()
+print({"numpy", "torch", "cv2", "rich"} & set(sys.modules))
+"""
+    assert python(code).splitlines()[-1] == "set()"
+
+
+def test_the_shell_completes_keys_and_values():
+    for typed, offered in (("imgs", "imgsz="), ("box_loss=kl", "box_loss=kld")):
+        shell = {"_RSTYOLO_COMPLETE": "complete_bash", "COMP_WORDS": f"rstyolo train {typed}", "COMP_CWORD": "2"}
+        done = subprocess.run([sys.executable, "-m", "rstyolo"], env=os.environ | shell, capture_output=True, text=True)
+        assert done.stdout.split() == [offered]
+
+
+WATCHED = """
+import sys
+events = []
+def watch(event, arguments):
+    if event in ("socket.connect", "socket.getaddrinfo", "socket.gethostbyname", "socket.sendto"):
+        events.append(event)
+        raise OSError("no network")
+    if event in ("subprocess.Popen", "os.system") and ("install" in str(arguments[:2]) or STRICT):
+        events.append(str(arguments[:2]))
+        raise OSError("no installing")
+sys.addaudithook(watch)
+from rstyolo.cli import main
+def rstyolo(line):
+    sys.argv = ["rstyolo", *line.split()]
+    main()
+"""
+
+
+def test_no_mode_touches_the_network_or_the_users_settings(shapes):
+    """Case A30."""
+    settings = write("home/.config/Ultralytics/settings.json", {"runs_dir": "elsewhere", "sync": True, "mlflow": True})
+    best = "model=runs/obb/train/weights/best.pt"
+    lines = [f"train data={shapes} model={TINY['model']} imgsz=64 epochs=1", f"val {best}", f"export {best}"]
+    lines += [f"{mode} {best} source={shapes}/images/val" for mode in ("predict", "track")]
+    code = f"STRICT = False{WATCHED}for line in {lines}: rstyolo(line)\nprint(events)"
+    home = {"YOLO_CONFIG_DIR": str(settings.parents[1].absolute()), "RSTYOLO_CACHE": str(Path("cache").absolute())}
+    assert python(code, **home).splitlines()[-1] == "[]"
+    assert json.loads(settings.read_text()) == {"runs_dir": "elsewhere", "sync": True, "mlflow": True}
+    assert list(settings.parent.iterdir()) == [settings] and not Path("elsewhere").exists()
+
+
+def test_a_missing_package_is_named_and_not_installed(model):
+    """Case A31."""
+    code = f"""STRICT = True{WATCHED}
+sys.modules["onnx"], sys.stderr = None, sys.stdout
+try:
+    rstyolo("export model={model} out=a.onnx")
+except SystemExit as end:
+    print(end.code, events)
+"""
+    assert python(code).splitlines() == ["Error: this needs the package onnx: pip install onnx", "1 []"]

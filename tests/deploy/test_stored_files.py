@@ -1,0 +1,43 @@
+"""The files of format version 1 must open, and give these boxes, in every later release. Never regenerate them."""
+
+import json
+
+import numpy as np
+import onnx
+import pytest
+import torch
+
+from rstyolo import Detector, UserError
+from tests.helpers import FIXTURES, write
+
+
+@pytest.mark.parametrize(("name", "backend"), [("v1.pt", "torch"), ("v1.pt", "auto"), ("v1.onnx", "auto")])
+def test_version_1_gives_the_same_boxes(name, backend):
+    found = Detector(FIXTURES / name, backend=backend, device="cpu")(FIXTURES / "v1.png")
+    for column, wanted in json.loads((FIXTURES / "v1.json").read_text()).items():
+        np.testing.assert_allclose(getattr(found, column), wanted, atol=0.01)
+
+
+def test_a_newer_version_gets_a_clear_message():
+    torch.save(torch.load(FIXTURES / "v1.pt", weights_only=True) | {"format_version": 2}, "new.pt")
+    graph = onnx.load(FIXTURES / "v1.onnx")
+    for entry in graph.metadata_props:
+        entry.value = entry.value.replace('"format_version": 1', '"format_version": 2')
+    onnx.save(graph, "new.onnx")
+    for name in ("new.pt", "new.onnx"):
+        with pytest.raises(UserError, match=r"format version 2.*upgrade rstyolo"):
+            Detector(name)
+
+
+@pytest.mark.parametrize("name", ["v1.pt", "v1.onnx"])
+@pytest.mark.parametrize("length", [0, 100, 50_000])
+def test_a_cut_file_is_named(name, length):
+    with pytest.raises(UserError, match=f"{name} is damaged"):
+        Detector(write(name, (FIXTURES / name).read_bytes()[:length]))
+
+
+def test_a_changed_checkpoint_is_compiled_anew():
+    content = torch.load(FIXTURES / "v1.pt", weights_only=True)
+    for names in ("abcd", "efgh"):
+        torch.save(content | {"card": content["card"] | {"names": tuple(names)}}, "a.pt")
+        assert Detector("a.pt").names == tuple(names)

@@ -1,0 +1,122 @@
+import numpy as np
+import pytest
+
+from rstyolo.card import Imagery
+from rstyolo.errors import UserError
+from rstyolo.inference import scenes
+from rstyolo.inference.frames import Frame
+from rstyolo.inference.layout import Layout
+from rstyolo.inference.pipeline import Pipeline
+from rstyolo.inference.views import make_views
+from rstyolo.options.detect import DetectKeys
+from tests.helpers import Blobs, painted, write_geotiff
+from tests.oracles import R, box, shapely_iou
+
+
+def detect(image, backend=None, **keys):
+    return Pipeline(backend or Blobs(), DetectKeys(**keys)).detect(Frame.of(image))
+
+
+def assert_found_once(found, boxes, least=0.85):
+    assert len(found) == len(boxes)
+    for wanted in boxes:
+        assert shapely_iou(found.xywhr[abs(found.xywhr[:, :2] - wanted[:2]).sum(1).argmin()], wanted) > least
+
+
+def test_letterboxing_and_the_way_back():
+    """Case A25."""
+    image, backend = painted(1000, 500, [R]), Blobs(shape=(640, 640), imgsz=640)
+    (view,) = make_views(image, (0, 0, 1000, 500), 1, Layout.choose(backend.card, backend.shape, DetectKeys()), False)
+    np.testing.assert_allclose(view.to_image @ (128, 224, 1), R[:2])
+    assert_found_once(detect(image, backend), [R], 0.93)
+
+
+def test_only_whole_strides_of_padding_are_left_out():
+    for height, rows in ((500, 320), (520, 384), (1000, 640)):
+        detect(painted(1000, height, []), backend := Blobs(imgsz=640))
+        assert backend.inputs == [(rows, 640)]
+    detect(painted(1000, 500, []), backend := Blobs(imgsz=640), rect=False)
+    assert backend.inputs == [(640, 640)]
+
+
+def test_there_is_no_cap_unless_asked_and_then_it_is_said(capsys):
+    """Case A18."""
+    image = painted(1024, 840, [box(30 + 40 * x, 30 + 40 * y, 20, 10, 30) for x in range(25) for y in range(20)])
+    assert len(detect(image)) == 500
+    assert len(detect(image, max_det=300)) == 300 and "dropped 200" in capsys.readouterr().err
+
+
+def test_every_image_of_a_batch_keeps_its_boxes_and_its_place():
+    """Case A16."""
+    frames = [
+        Frame.of(painted(1024, 200 + 99 * (n % 3), [box(50 + 90 * x, 99, 60, 20, 9) for x in range(n)]))
+        for n in range(11)
+    ]
+    assert [len(found) for _, found in Pipeline(Blobs(), DetectKeys(batch=4)).stream(frames)] == list(range(11))
+
+
+def test_an_object_in_two_tiles_counts_once():
+    """Case A20."""
+    wanted = [box(900, 500, 100, 20, 30)]
+    assert_found_once(detect(painted(1848, 1024, wanted), tile=1024, overlap=200), wanted)
+
+
+@pytest.mark.parametrize("x", [812, 900, 1020])
+def test_diagonal_neighbours_on_a_seam_both_survive(x):
+    """Case A19."""
+    buses = [box(x, 100, 100, 20, 45), box(x - 18, 118, 100, 20, 45)]
+    assert_found_once(detect(painted(1848, 1024, buses), tile=1024), buses)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_objects_anywhere_on_the_seams_are_found_once_and_whole(seed):
+    rng = np.random.default_rng(seed)
+    boxes = [
+        box(
+            x + rng.uniform(-9, 9),
+            y + rng.uniform(-9, 9),
+            rng.uniform(40, 110),
+            rng.uniform(14, 30),
+            rng.uniform(0, 180),
+        )
+        for x in range(80, 1400, 137)
+        for y in range(80, 1100, 137)
+    ]
+    assert_found_once(detect(painted(1460, 1200, boxes), tile=256, overlap=50), boxes, 0.75)
+
+
+@pytest.mark.parametrize("scales", [(), (0.25,)])
+def test_an_object_longer_than_a_tile_is_found_whole(scales):
+    wanted = [box(600, 400, 700, 40, 25)]
+    assert_found_once(detect(painted(1200, 900, wanted), tile=256, scales=scales), wanted)
+
+
+def test_a_model_trained_on_tiles_tiles_by_itself_and_says_so(capsys):
+    backend = Blobs(imgsz=256, tile=512, overlap=100)
+    assert_found_once(detect(painted(924, 512, [R]), backend), [R])
+    assert backend.inputs == [(256, 256)] * 2 and "2 tiles of 512 px" in capsys.readouterr().out
+    detect(painted(924, 512, [R]), backend, tile=False)
+    assert len(backend.inputs) == 3
+
+
+def test_eight_views_agree():
+    found = detect(painted(1000, 500, [R]), backend := Blobs(), augment=True)
+    assert_found_once(found, [R], 0.95)
+    assert len(backend.inputs) == 8 and found.conf[0] == pytest.approx(0.9)
+
+
+def test_a_scene_skips_nodata_and_gets_a_bounded_preview(monkeypatch):
+    monkeypatch.setattr(scenes, "PREVIEW_SIDE", 300)
+    bands = painted(2048, 512, [R]).transpose(2, 0, 1).astype(np.uint16) * 16 + 1
+    bands[..., 400:] = 0
+    frame = Frame.read(write_geotiff("a.tif", bands, nodata=0), Imagery(low=(0,), high=(4081,)))
+    found = Pipeline(backend := Blobs(), DetectKeys(tile=512, overlap=0)).detect(frame, preview=True)
+    assert_found_once(found, [R])
+    assert len(backend.inputs) == 1 and frame.pixels.shape == (75, 300, 3) and frame.pixels[14, 29, 0] == 255
+    assert_found_once(Pipeline(Blobs(), DetectKeys(imgsz=512)).detect(frame), [R], 0.8)  # shrunk block by block
+
+
+@pytest.mark.parametrize("keys", [{"overlap": 10}, {"tile": 100, "overlap": 99}, {"classes": (3,)}, {"imgsz": 8}])
+def test_keys_that_cannot_work_are_refused(keys):
+    with pytest.raises(UserError, match=list(keys)[-1]):
+        Pipeline(Blobs(), DetectKeys(**keys))

@@ -1,0 +1,98 @@
+import csv
+import json
+import math
+from pathlib import Path
+from typing import get_args, get_type_hints
+
+import numpy as np
+import pytest
+import torch
+
+from rstyolo import RSTYOLO, Detector, UserError
+from rstyolo.files import CFG
+from rstyolo.options.method import Method
+from rstyolo.yolo.architecture import read_architecture
+from rstyolo.yolo.model import RSTModel
+from tests.helpers import ROOT, TINY, blank, run, write
+
+HINTS = get_type_hints(Method)
+METHODS = [{name: value} for name in ("angle_coder", "box_loss") for value in get_args(HINTS[name])[1:]]
+METHODS += [{"anisotropy": 1, "piou_k": 5, "squares": False}, {"anisotropy": 4, "assigner": "probiou"}]
+
+
+def test_a_run_leaves_the_folder_that_users_know(shapes):
+    model = RSTYOLO(TINY["model"])
+    metrics = model.train(data=shapes, imgsz=64, epochs=2, device="cpu")
+    names = {path.name for path in model.save_dir.rglob("*")}
+    assert names >= {"best.pt", "last.pt", "args.yaml", "results.csv", "results.png", "labels.jpg", "train_batch0.jpg"}
+    assert names >= {"metrics.json", "BoxPR_curve.png", "confusion_matrix.png", "val_batch0_pred.jpg"}
+    rows = list(csv.DictReader((model.save_dir / "results.csv").read_text().splitlines()))
+    assert len(rows) == 2 and {"metrics/mAP50(B)", "metrics/mAP50-95(B)", "metrics/mae_theta"} <= rows[0].keys()
+    for name in ("best.pt", "last.pt"):
+        stored = repr(torch.load(model.save_dir / "weights" / name, weights_only=True))
+        assert str(shapes) not in stored and str(ROOT) not in stored
+    assert model.val(plots=False).instances == metrics.instances > 0  # it finds its data again
+
+
+def test_it_learns_boxes_angles_and_headings(model, shapes):
+    metrics = run("val", model=model, data=shapes, plots=False).metrics
+    assert metrics.map50 > 0.7 and math.degrees(metrics.classes["bar"].mae_theta) < 4
+    assert math.degrees(metrics.classes["square"].mae_theta_square) < 5 and metrics.heading_accuracy > 0.8
+    fresh = run("train", data=shapes, **TINY | {"imgsz": 96, "epochs": 60, "val": False, "lr0": 0.02})
+    losses = np.genfromtxt(fresh.folder / "results.csv", delimiter=",", skip_header=1)[:, 2:6]
+    assert (losses[-5:].mean(0) < 0.8 * losses[:5].mean(0)).all()
+
+
+@pytest.mark.parametrize("method", METHODS, ids=str)
+def test_every_method_trains_is_stored_exports_and_predicts(shapes, method):
+    best = run("train", data=shapes, **TINY | method).best
+    assert torch.load(best, weights_only=True)["method"].items() >= method.items()
+    assert len(Detector(run("export", model=best), conf=0, max_det=2)(blank(64, 64))) == 2
+
+
+@pytest.mark.parametrize("path", sorted((CFG / "models").glob("*.yaml")), ids=lambda path: path.stem)
+def test_every_model_yaml_builds(path):
+    with torch.no_grad():
+        output, _ = RSTModel(read_architecture(path.name), 3, Method()).eval()(torch.zeros(1, 3, 64, 64))
+    assert output.shape == (1, 8, 84) and output.isfinite().all()
+
+
+def test_dota_is_tiled_and_validated_on_whole_scenes(real_data, capsys):
+    for split in ("train", "val"):  # only the plumbing is tested, so both may be the same scenes
+        Path("dota").mkdir(exist_ok=True)
+        Path("dota", split).symlink_to(real_data / "dota/val")
+    result = run("train", data="dota.yaml", path="dota", **TINY)
+    flags = [
+        line.split()[9:] for file in real_data.glob("dota/val/labelTxt/*") for line in file.read_text().splitlines()
+    ]
+    assert (result.metrics.images, result.metrics.instances, result.metrics.ap) == (4, flags.count(["0"]), "voc07")
+    assert "tiles of 1024 px" in capsys.readouterr().out
+
+
+def test_saved_predictions_score_as_the_model_does(model, shapes):
+    direct = run("val", model=model, data=shapes, save_txt=True, save_conf=True)
+    saved = run("val", predictions=direct.folder, data=shapes, plots=False)
+    first, second = (json.loads((each.folder / "metrics.json").read_text()) for each in (direct, saved))
+    for name in ("mAP50", "mAP50-95", "mae_theta", "matched"):
+        assert second[name] == pytest.approx(first[name], abs=1e-5)
+    assert (direct.folder / "worst_angles.jpg").is_file() and (direct.folder / "angle_error.png").is_file()
+    only = run("val", model=model, data=shapes, classes=[1], plots=False).metrics
+    assert only.map == pytest.approx(first["classes"]["needle"]["mAP50-95"])
+
+
+def test_classes_are_matched_by_name(model, shapes):
+    run("convert", data=shapes, to="dota", out="sorted")
+    Path("sorted/data.yaml").unlink()  # the names now come from the labels, in another order
+    scores = [run("val", model=model, data=data, plots=False).metrics.map for data in (shapes, "sorted")]
+    assert scores[0] == pytest.approx(scores[1], abs=1e-3)
+    write("other.yaml", f"path: {shapes}\nval: images/val\nnames: [a, b, c, d]")
+    with pytest.raises(UserError, match="none of the data's"):
+        run("val", model=model, data="other.yaml")
+
+
+def test_tensorboard_gets_the_metrics_only_when_asked(shapes):
+    from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+    assert not list(run("train", data=shapes, **TINY).folder.glob("events*"))
+    folder = run("train", data=shapes, loggers="tensorboard", **TINY).folder
+    assert [event.step for event in EventAccumulator(str(folder)).Reload().Scalars("metrics/mAP50")] == [1]
