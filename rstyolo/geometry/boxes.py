@@ -67,7 +67,9 @@ def from_corners(corners: np.ndarray) -> np.ndarray:
         u, v = x * cos + y * sin, y * cos - x * sin
         u0, u1, v0, v1 = u.min(0), u.max(0), v.min(0), v.max(0)
         mid_u, mid_v, area = (u0 + u1) / 2, (v0 + v1) / 2, (u1 - u0) * (v1 - v0)
-        better = area < least * (1 - 1e-9)
+        # Two edges of a skewed quadrilateral often tie exactly. The thinner fit wins, whichever corner came first.
+        area = area * (1 + 1e-4 * np.minimum(u1 - u0, v1 - v0) / (u1 - u0 + v1 - v0 + 1e-300))
+        better = area < least * (1 - 1e-12)
         fit = mid_u * cos - mid_v * sin, mid_u * sin + mid_v * cos, u1 - u0, v1 - v0, theta
         best, least = np.where(better, fit, best), np.where(better, area, least)
     best[:2] += origin.T

@@ -60,6 +60,12 @@ def _area_within(rows: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndar
     return intersection(rows, np.column_stack(((low + high) / 2, (high - low).clip(0), np.zeros(len(rows)))))
 
 
+def _reaches_beyond(rows: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """Tell, pair by pair, whether a box covers ground that the other's tile did not see."""
+    seen = others[:, _WINDOW]
+    return _area_within(rows, seen[:, :2], seen[:, 2:]) < (1 - _UNSEEN) * rows[:, 2] * rows[:, 3]
+
+
 def _agreement(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     """Return the IoU of pairs of rows, over the ground that both tiles saw if that is higher; 0 within a tile."""
     seen_a, seen_b = a[:, _WINDOW], b[:, _WINDOW]
@@ -75,9 +81,7 @@ def _grow(merged: np.ndarray, rows: np.ndarray, clusters: Clusters, cut: np.ndar
     """Join each survivor, in place, with the pieces of it that lie beyond its tile. Returns whether any grew."""
     members = np.flatnonzero(clusters.owner != np.arange(len(rows)))
     owners = clusters.owner[members]
-    seen = rows[owners, _WINDOW]
-    inside = _area_within(rows[members], seen[:, :2], seen[:, 2:])
-    beyond = cut[owners] & (inside < (1 - _UNSEEN) * rows[members, 2] * rows[members, 3])
+    beyond = cut[owners] & _reaches_beyond(rows[members], rows[owners])
     slot = np.zeros(len(rows), np.intp)
     slot[clusters.kept] = np.arange(len(merged))
     confirmed = cut[owners]
@@ -94,6 +98,9 @@ def _grow(merged: np.ndarray, rows: np.ndarray, clusters: Clusters, cut: np.ndar
 def _joined(pieces: np.ndarray) -> np.ndarray:
     """Return the box that the pieces of one object make together."""
     weights = pieces[:, SCORE] * pieces[:, 2:4].max(1) ** 2  # long pieces know the direction best
+    smaller, larger = np.nonzero(weights[:, None] < weights)
+    needed = np.delete(np.arange(len(pieces)), smaller[~_reaches_beyond(pieces[smaller], pieces[larger])])
+    pieces, weights = pieces[needed], weights[needed]  # a stub says nothing about ground that a larger piece saw
     lead = pieces[weights.argmax(), BOX].copy()
     aligned = turned_towards(pieces[:, BOX], lead[4])
     lead[4] = np.average(aligned[:, 4], weights=weights)

@@ -1,6 +1,5 @@
 """``rstyolo train``."""
 
-import json
 from dataclasses import dataclass, replace
 from pathlib import Path
 

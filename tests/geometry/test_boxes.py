@@ -87,3 +87,10 @@ def test_stubs_and_scraps_are_ignored_and_outsiders_dropped():
     boxes = np.array([box(50, 50, 40, 10, 0), box(0, 50, 40, 30, 0), box(-12, 50, 40, 4, 0), box(-90, 50, 40, 10, 0)])
     seen, _, ignored = cut_boxes(boxes, (0, 0, 100, 100))
     assert seen.tolist() == [0, 1, 2] and ignored.tolist() == [False, True, True]
+
+
+def test_a_skewed_label_gives_one_box_whichever_corner_comes_first():
+    rng = np.random.default_rng(0)
+    corners = to_corners(random_boxes(rng, 500, sides=(15, 60))) + rng.normal(0, 1, (500, 4, 2))
+    for other in (np.roll(corners, 1, 1), np.roll(corners, 2, 1), corners[:, ::-1]):
+        np.testing.assert_allclose(from_corners(other), from_corners(corners), atol=1e-6)

@@ -52,9 +52,13 @@ def reference(samples, detections, index, threshold):
 
 
 def long_side_angle(shape):
-    a, b, c = np.array(shapely.oriented_envelope(shape).exterior.coords[:3])
-    dx, dy = max(b - a, c - b, key=np.linalg.norm)
-    return math.atan2(dy, dx)
+    """Of the smallest rectangle round a shape; the thinner one, where two tie."""
+    fits = []
+    for dx, dy in np.diff(shape.convex_hull.exterior.coords, axis=0):
+        x0, y0, x1, y1 = shapely.affinity.rotate(shape, -(angle := math.atan2(dy, dx)), use_radians=True).bounds
+        w, h = x1 - x0, y1 - y0
+        fits.append((round(w * h, 6), min(w, h), angle + (h > w) * math.pi / 2))
+    return min(fits)[2]
 
 
 @pytest.mark.parametrize("seed", range(3))

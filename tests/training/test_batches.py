@@ -35,7 +35,10 @@ def test_boxes_and_headings_follow_their_pixels(mosaic):
         assert abs(np.sin(heading - theta)) < 1e-5
         for step, colour in ((0.45, [0, 255, 255]), (-0.45, [255, 255, 255])):
             point = int(y + step * length * np.sin(heading)), int(x + step * length * np.cos(heading))
-            right.append(abs(batch.images[batch.owners[index]][tuple(np.clip(point, 0, 255))].numpy().astype(int) - colour).max() < 60)
+            right.append(
+                abs(batch.images[batch.owners[index]][tuple(np.clip(point, 0, 255))].numpy().astype(int) - colour).max()
+                < 60
+            )
     assert len(right) > 16 and np.mean(right) >= (0.9 if mosaic else 1)  # a mosaic's seam may clip an end
 
 

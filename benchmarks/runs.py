@@ -1,0 +1,105 @@
+"""One training run on one core, scored by ``rstyolo val`` and stored, so that it need never be repeated."""
+
+import argparse
+import csv
+import json
+import os
+import shutil
+import subprocess
+import sys
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from fnmatch import fnmatch
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from benchmarks.machine import RESULTS, ROOT, processor
+from rstyolo.data.shapes import ensure_shapes
+from rstyolo.metrics.score import Metrics
+from rstyolo.modes import val
+from rstyolo.options.val import ValOptions
+
+Result = dict[str, Any]
+
+
+class Run(NamedTuple):
+    """``name`` is a path under ``benchmarks/results``. The peer's runs have "peer" in theirs."""
+
+    name: str
+    data: str
+    settings: dict[str, Any]
+    start: str | None = None  # the run whose best weights this one starts from
+    variants: tuple[dict[str, Any], ...] = ()  # further keys of `val` to score ours with
+
+    def stored(self) -> Result | None:
+        """Return the result, if this run has been made with these settings."""
+        path = RESULTS / f"{self.name}.json"
+        result = json.loads(path.read_text()) if path.exists() else None
+        return result if result and result["settings"] == self.settings else None
+
+
+def _score(data: Path, work: Path, **keys: Any) -> Metrics:
+    place = {"project": str(work), "name": "val", "exist_ok": True, "plots": False, "verbose": False}
+    metrics = val.run(ValOptions(data=str(data), **place, **keys)).metrics
+    assert metrics
+    return metrics
+
+
+def _quartile_errors(metrics: Metrics) -> list[float]:
+    """The mean angle error of the quarters of matches with the strongest and with the weakest tensor."""
+    errors = metrics.matches.angle_error[(-metrics.matches.strength).argsort()]
+    quarter = max(1, len(errors) // 4)
+    return [float(errors[:quarter].mean()), float(errors[-quarter:].mean())]
+
+
+def _describe(run: Run, data: Path, out: Path) -> Result:
+    """Both sides are scored from the txt files that their own predictors wrote."""
+    result: Result = {"settings": run.settings, "processor": processor()}
+    result["seconds"] = [round(seconds, 1) for seconds in json.loads((out / "seconds.json").read_text())]
+    if "peer" not in run.name:
+        best = str(out / "train/weights/best.pt")
+        own = _score(data, out, model=best, save_txt=True, save_conf=True)
+        shutil.copytree(out / "val", out / "predict", dirs_exist_ok=True)
+        with (out / "train/results.csv").open() as file:
+            result["curve"] = [round(float(row["metrics/mAP50-95(B)"] or 0), 4) for row in csv.DictReader(file)]
+        result |= {"heading_accuracy": own.heading_accuracy, "quartile_errors": _quartile_errors(own)}
+        result["variants"] = [
+            {"keys": keys, "metrics": _score(data, out, model=best, **keys).to_json() | {"classes": None}}
+            for keys in run.variants
+        ]
+    metrics = _score(data, out, predictions=str(out / "predict/labels"))
+    found = metrics.matches
+    objects = zip((found.image * 1000 + found.label).tolist(), (found.angle_error * 1e4).round().tolist(), strict=True)
+    return result | {"metrics": metrics.to_json(), "errors_1e-4_rad": {key: int(error) for key, error in objects}}
+
+
+def _make(run: Run, data_root: Path, work: Path) -> None:
+    data, out = ensure_shapes() if run.data == "shapes" else data_root / run.data, work / run.name
+    if not (out / "seconds.json").exists():
+        settings = run.settings | ({"model": str(work / run.start / "train/weights/best.pt")} if run.start else {})
+        module = "benchmarks.peer" if "peer" in run.name else "benchmarks.ours"
+        shutil.rmtree(out, ignore_errors=True)
+        out.mkdir(parents=True)
+        with (out / "log.txt").open("w") as log:
+            command = [sys.executable, "-m", module, str(data), str(out), json.dumps(settings)]
+            subprocess.run(
+                command, cwd=ROOT, env=os.environ | {"OMP_NUM_THREADS": "1"}, stdout=log, stderr=log, check=True
+            )
+    path = RESULTS / f"{run.name}.json"
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(json.dumps(_describe(run, data, out), separators=(",", ":")) + "\n")
+
+
+def make_missing(runs: Sequence[Run], description: str | None) -> None:
+    """Make those of the runs that the command line asks for and that are not stored yet."""
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("--data", type=Path, help="the folder of the data sets; without it, stored results are printed")
+    parser.add_argument("--work", type=Path, default=ROOT / "runs/benchmarks", help="where the runs are made")
+    parser.add_argument("--only", nargs="+", default=["*"], help="patterns of the runs' names, such as '*/hrsc/*-0'")
+    parser.add_argument("--jobs", type=int, default=os.cpu_count(), help="runs at once, on a core each")
+    asked = parser.parse_args()
+    chosen = [run for run in runs if any(fnmatch(run.name, pattern) for pattern in asked.only) and not run.stored()]
+    with ThreadPoolExecutor(asked.jobs) as pool:
+        for dependent in (False, True) if asked.data else ():
+            stage = [run for run in chosen if bool(run.start) == dependent]
+            list(pool.map(lambda run: _make(run, asked.data.resolve(), asked.work.resolve()), stage))
