@@ -13,11 +13,16 @@ from fnmatch import fnmatch
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import torch
+from torch.utils.flop_counter import FlopCounterMode
+
 from benchmarks.machine import RESULTS, ROOT, processor
+from benchmarks.turning import turning_errors
 from rstyolo.data.shapes import ensure_shapes
 from rstyolo.metrics.score import Metrics
 from rstyolo.modes import val
 from rstyolo.options.val import ValOptions
+from rstyolo.yolo.checkpoint import load_model
 
 Result = dict[str, Any]
 
@@ -52,6 +57,13 @@ def _quartile_errors(metrics: Metrics) -> list[float]:
     return [float(errors[:quarter].mean()), float(errors[-quarter:].mean())]
 
 
+def _cost(weights: Path) -> Result:
+    network = load_model(weights)[0].for_inference()
+    with FlopCounterMode(display=False) as counter:
+        network(torch.zeros(1, 3, 640, 640))
+    return {"parameters": sum(x.numel() for x in network.parameters()), "flops_at_640": counter.get_total_flops()}
+
+
 def _describe(run: Run, data: Path, out: Path) -> Result:
     """Both sides are scored from the txt files that their own predictors wrote."""
     result: Result = {"settings": run.settings, "processor": processor()}
@@ -63,6 +75,7 @@ def _describe(run: Run, data: Path, out: Path) -> Result:
         with (out / "train/results.csv").open() as file:
             result["curve"] = [round(float(row["metrics/mAP50-95(B)"] or 0), 4) for row in csv.DictReader(file)]
         result |= {"heading_accuracy": own.heading_accuracy, "quartile_errors": _quartile_errors(own)}
+        result |= _cost(Path(best)) | ({"turning": turning_errors(best, data)} if run.data == "hrsc" else {})
         result["variants"] = [
             {"keys": keys, "metrics": _score(data, out, model=best, **keys).to_json() | {"classes": None}}
             for keys in run.variants

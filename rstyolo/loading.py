@@ -52,9 +52,12 @@ def compiled_copy(checkpoint: Path) -> Path:
 def _exported(path: Path, keys: DetectKeys, many: bool) -> Backend:
     if keys.backend == "torch":
         raise UserError(f"backend=torch needs a .pt file, and {path} is an export")
-    backend = OnnxBackend(path, keys.device, many)
+    openvino = keys.backend == "openvino"
+    backend = OnnxBackend(path, keys.device, many, openvino, keys.half)
     settings = backend.settings
-    if keys.half and not settings["half"]:
+    if openvino and settings["nms"]:
+        raise UserError(f"backend=openvino takes no graph with NMS built in: export {path.stem} again without nms")
+    if keys.half and not (settings["half"] or openvino):
         raise UserError(f"{path} has its precision built in: export again with half=True, or leave half out")
     if settings["nms"] and (keys.conf < settings["conf"] or keys.iou > settings["iou"] or not keys.vote):
         console.warn(
@@ -68,6 +71,8 @@ def open_backend(name: str, keys: DetectKeys, many: bool = True) -> Backend:
     path = trained_model(name)
     if path.suffix.lower() == ".onnx":
         return _exported(path, keys, many)
+    if keys.backend == "openvino":
+        return _exported(compiled_copy(path), keys, many)
     on_processor = (keys.device or "").lower() == "cpu" or (keys.device is None and not cuda_devices())
     if keys.backend == "onnxruntime" and keys.half:
         raise UserError("half=True on onnxruntime needs an export: rstyolo export half=True")

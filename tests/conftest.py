@@ -5,6 +5,8 @@ import pytest
 
 from tests.helpers import FIXTURES, write_shapes
 
+os.environ.setdefault("OMP_NUM_THREADS", "1")  # on a busy machine, spinning threads make tiny networks 20 times slower
+
 
 @pytest.fixture(scope="session", autouse=True)
 def private_cache(tmp_path_factory):

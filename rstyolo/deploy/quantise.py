@@ -11,8 +11,7 @@ from onnxruntime import quantization
 
 from rstyolo.deploy.runtime import to_planes
 
-# The box and angle branches, each branch's last layer and attention stay float32: 8 bits would round an angle by 0.4°.
-_PRECISE = re.compile(r"/cv[24]\.\d+[/.]|/cv3\.\d+\.2/|/attn/")
+_HIDDEN_CLASS_LAYER = re.compile(r"/cv3\.\d+\.[01][/.]")
 
 
 class _Feeder(quantization.CalibrationDataReader):
@@ -29,12 +28,9 @@ def quantise(path: Path, batches: Iterable[np.ndarray]) -> None:
     nodes = model.graph.node
     last_conv = max(index for index, node in enumerate(nodes) if node.op_type == "Conv")
     head = nodes[last_conv].name.split("/cv")[0] + "/"
-    precise = [
-        node.name
-        for node in nodes
-        if "/attn/" in node.name
-        or (node.name.startswith(head) and ("/cv3" not in node.name or _PRECISE.search(node.name)))
-    ]
+    # Attention, and the head but for the class branch's hidden layers, stay float32: 8 bits round an angle by 0.4°.
+    names = (node.name for node in nodes)
+    precise = [x for x in names if "/attn/" in x or (x.startswith(head) and not _HIDDEN_CLASS_LAYER.search(x))]
     logging.disable(logging.WARNING)  # it advises on pre-processing through the root logger
     try:
         quantization.quantize_static(

@@ -1,4 +1,4 @@
-"""An ONNX file on onnxruntime, as a back end of the pipeline."""
+"""An ONNX file as a back end of the pipeline."""
 
 import ctypes
 import os
@@ -12,6 +12,7 @@ import onnxruntime
 
 from rstyolo import console
 from rstyolo.deploy.metadata import read_back
+from rstyolo.deploy.openvino import OpenVinoSession
 from rstyolo.errors import UserError
 from rstyolo.inference.threads import CORES
 
@@ -72,12 +73,17 @@ def to_planes(images: np.ndarray) -> np.ndarray:
 class OnnxBackend:
     """Runs any of our exports."""
 
-    def __init__(self, path: Path, device: str | None, many: bool) -> None:
+    def __init__(self, path: Path, device: str | None, many: bool, openvino: bool = False, half: bool = False) -> None:
         """With ``many`` images to come, cores work on different ones, which beats their sharing each."""
-        on_gpu = _gpu_index(device) is not None
+        if openvino and (device or "cpu").lower() != "cpu":
+            raise UserError(f"backend=openvino runs on the processor, not on device={device}")
+        on_gpu = not openvino and _gpu_index(device) is not None
         self.lanes = (2 if on_gpu else min(CORES, 4)) if many else 1
-        self._session = open_session(path, device, CORES - self.lanes + 1)
-        self.card, size, self.settings = read_back(self._session.get_modelmeta().custom_metadata_map, path)
+        self._session: Any = (
+            OpenVinoSession(path, self.lanes, half) if openvino else open_session(path, device, CORES - self.lanes + 1)
+        )
+        metadata = self._session.metadata if openvino else self._session.get_modelmeta().custom_metadata_map
+        self.card, size, self.settings = read_back(metadata, path)
         free = self.settings["dynamic"] and not self.settings["nms"]
         self.shape: tuple[int, int] | None = None if free else size
         self._batch = None if free else self.settings["batch"]

@@ -2,6 +2,7 @@
 
 import tempfile
 from dataclasses import replace
+from importlib.util import find_spec
 from pathlib import Path
 
 from rstyolo import console
@@ -43,6 +44,9 @@ def run(options: BenchmarkOptions) -> list[Measurement]:
         if path.suffix.lower() != ".onnx":
             with console.verbosity(False):
                 ways = _of_checkpoint(options, keys, Path(scratch))
+        if find_spec("openvino") and (options.device or "cpu") == "cpu":
+            ways.append(("OpenVINO float32 on cpu", options.model, replace(keys, backend="openvino")))
+            ways.append(("OpenVINO half on cpu", options.model, replace(keys, backend="openvino", half=True)))
         measurements = [measure(*way, dataset) for way in ways]
         print_measurements(measurements)
     return measurements

@@ -1,5 +1,6 @@
 """``rstyolo export``."""
 
+import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -76,14 +77,11 @@ def _check(path: Path, model: RSTModel, card: Card, images: np.ndarray, settings
     original, exported = TorchBackend(model, card, torch.device("cpu")), OnnxBackend(path, "cpu", many=False)
     half = settings["half"]
     if settings["nms"] and half:  # near a threshold, 16 bits may rightly keep or drop a box: compare the network
-        path.with_suffix(".raw").write_bytes(
-            build_graph(model, card, images.shape[1:3], settings | {"nms": False}).SerializeToString()
-        )
-        try:
-            exported(images)
-            return _check(path.with_suffix(".raw"), model, card, images, settings | {"nms": False})
-        finally:
-            path.with_suffix(".raw").unlink()
+        exported(images)
+        with tempfile.TemporaryDirectory() as folder:
+            raw, settings = Path(folder, "raw.onnx"), settings | {"nms": False}
+            raw.write_bytes(build_graph(model, card, images.shape[1:3], settings).SerializeToString())
+            return _check(raw, model, card, images, settings)
     if settings["nms"]:
         gap = final_gap(original, exported, images, settings["conf"], settings["iou"])
     else:

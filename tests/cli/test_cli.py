@@ -106,7 +106,9 @@ def test_no_mode_touches_the_network_or_the_users_settings(shapes):
     best = "model=runs/obb/train/weights/best.pt"
     lines = [f"train data={shapes} model={TINY['model']} imgsz=64 epochs=1", f"val {best}", f"export {best}"]
     lines += [f"{mode} {best} source={shapes}/images/val" for mode in ("predict", "track")]
-    code = f"STRICT = False{WATCHED}for line in {lines}: rstyolo(line)\nprint(events)"
+    lines += [f"val {best} backend=openvino"]  # its analytics would start in a process of their own, so none may load
+    code = f"STRICT = False{WATCHED}for line in {lines}: rstyolo(line)\n"
+    code += "print(events + [name for name in sys.modules if name.startswith('openvino_telemetry')])"
     home = {"YOLO_CONFIG_DIR": str(settings.parents[1].absolute()), "RSTYOLO_CACHE": str(Path("cache").absolute())}
     assert python(code, **home).splitlines()[-1] == "[]"
     assert json.loads(settings.read_text()) == {"runs_dir": "elsewhere", "sync": True, "mlflow": True}

@@ -113,8 +113,17 @@ def test_int8_is_measured_and_spares_the_angle_branch(model, shapes, capsys):
 
 def test_benchmark_lists_each_back_end(model, shapes):
     first, *others = run("benchmark", model=model, data=shapes, device="cpu")
-    assert first.name.startswith("torch") and "int8" in others[-1].name
-    assert others[-2].metrics.map == pytest.approx(first.metrics.map, abs=1e-3)
+    scores = {way.name: way.metrics.map for way in others}
+    assert first.name.startswith("torch") and "onnxruntime int8 on cpu" in scores
+    for name in ("onnxruntime float32 on cpu", "OpenVINO float32 on cpu"):
+        assert scores[name] == pytest.approx(first.metrics.map, abs=1e-3)
+
+
+@pytest.mark.parametrize(("half", "tolerance"), [(False, 0.01), (True, 1)])
+def test_openvino_gives_the_models_boxes(model, half, tolerance):
+    detector = Detector(model, backend="openvino", half=half, conf=0.5)
+    for found in (detector(IMAGE), *detector.stream([IMAGE] * 5)):
+        assert_same(found, Detector(model, conf=0.5)(IMAGE), tolerance)
 
 
 def test_exports_and_compiled_checkpoints_run_without_torch(model, shapes):

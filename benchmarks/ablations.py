@@ -1,0 +1,78 @@
+"""Try the papers' methods, and each of our additions, at equal budget."""
+
+import math
+from statistics import mean
+
+from benchmarks.machine import ROOT, markdown
+from benchmarks.runs import Result, Run, make_missing
+from benchmarks.turning import ANGLES
+
+BUDGETS = {"hrsc": {"imgsz": 160, "epochs": 12}, "shapes": {"imgsz": 128, "epochs": 8}}
+CODERS = ("raw", "csl", "psc", "psc-dual")
+_LOSSES = ("hpiou", "kld", "gwd", "kfiou", "probiou", "smoothl1")
+_SEEDS = [{}, {"seed": 1}, {"seed": 2}]
+_CHANGES: dict[str, list[dict]] = {
+    "hrsc": [*_SEEDS, *({"angle_coder": x} for x in CODERS), {"squares": False}, *({"box_loss": x} for x in _LOSSES)],
+    "shapes": [
+        *_SEEDS,
+        *({"squares": False, "anisotropy": x} for x in (1, 2, 4)),  # the fourth harmonic would hide the difference
+        *({"piou_k": x} for x in (5, 15)),
+        {"assigner": "probiou"},
+        {"optimizer": "adamw"},
+    ],
+}
+
+
+def _label(change: dict) -> str:
+    return " ".join(f"{key}={value}" for key, value in change.items()) or "default"
+
+
+def ablation(data: str, change: dict) -> Run:
+    """Return the run that differs from the defaults by ``change``."""
+    name = f"ablations/{data}/{_label(change).replace(' ', '-').replace('=', '-')}"
+    return Run(name, data, BUDGETS[data] | change, variants=() if change else ({"vote": False},))
+
+
+def _row(label: str, result: Result, metrics: Result, squares: Result | None) -> list[str]:
+    angles = [metrics["mae_theta"], metrics["rmse_theta"], *([squares["mae_theta_square"]] if squares else [])]
+    return [
+        label,
+        *(f"{metrics[name]:.3f}" for name in ("mAP50", "mAP75", "mAP50-95")),
+        *("-" if angle is None else f"{math.degrees(angle):.2f}°" for angle in angles),
+        f"{result['parameters'] / 1e6:.2f}",
+        f"{result['flops_at_640'] / 1e9:.2f}",
+        f"{result['seconds'][-1]:.0f}",
+    ]
+
+
+def _table(data: str) -> str:
+    rows, squares = [], data == "shapes"
+    for change in _CHANGES[data]:
+        if result := ablation(data, change).stored():
+            scored = [(change, result["metrics"]), *((each["keys"], each["metrics"]) for each in result["variants"])]
+            rows += [
+                _row(f"`{_label(keys)}`", result, metrics, metrics if squares else None) for keys, metrics in scored
+            ]
+    header = [data, "mAP50", "mAP75", "mAP50-95", "MAE_θ", "RMSE_θ", *["Squares"] * squares]
+    return markdown([*header, "Parameters, M", "GFLOPs", "Seconds"], rows)
+
+
+def _plot_turning() -> None:
+    from matplotlib.figure import Figure
+
+    figure = Figure((8, 3.6), 100, layout="constrained")
+    axes = figure.add_subplot(xlabel="true angle, degrees", ylabel="angle error, degrees", xticks=range(-90, 91, 30))
+    axes.set_yscale("symlog", linthresh=5)
+    axes.set_yticks([0, 2.5, 5, 10, 30, 90], ["0", "2.5", "5", "10", "30", "90"])
+    for name, change in {"rst": {}, **{coder: {"angle_coder": coder} for coder in CODERS}}.items():
+        if result := ablation("hrsc", change).stored():
+            errors = [math.nan if error is None else error for error in result["turning"]]
+            axes.plot(ANGLES, errors, label=f"{name}: mean {mean(x for x in errors if x == x):.1f}°")
+    figure.legend(loc="outside right upper")
+    figure.savefig(ROOT / "docs/pictures/turning.png")
+
+
+if __name__ == "__main__":
+    make_missing([ablation(data, change) for data, changes in _CHANGES.items() for change in changes], __doc__)
+    print(*map(_table, _CHANGES), sep="\n")
+    _plot_turning()

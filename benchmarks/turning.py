@@ -1,0 +1,36 @@
+"""The angle error of a model as one real object turns through 180°."""
+
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from rstyolo import Detector
+from rstyolo.data.dataset import load_dataset
+from rstyolo.data.images import read_image
+from rstyolo.geometry.boxes import move_boxes, wrap
+from rstyolo.geometry.iou import box_iou
+from rstyolo.options.base import DataKeys
+from rstyolo.training.augment import turning
+
+ANGLES = range(-90, 90, 3)
+
+
+def turning_errors(model: str, data: Path) -> list[float | None]:
+    """Return the error in degrees at each of ANGLES, or None where the object is missed.
+
+    The object is the one of median length among those that have a validation image to themselves.
+    """
+    alone = [each for each in load_dataset(DataKeys(data=str(data)), ("val",)).splits["val"] if len(each.labels) == 1]
+    sample = sorted(alone, key=lambda each: each.labels.boxes[0, 2])[len(alone) // 2]
+    image, detector, side = read_image(sample.image, None), Detector(model, conf=0.01), max(sample.width, sample.height)
+    errors: list[float | None] = []
+    for degrees in ANGLES:
+        cx, cy, *_, theta = sample.labels.boxes[0]
+        matrix = turning(np.radians(degrees) - theta, (cx, cy))[:2]
+        matrix[:, 2] += side / 2 - cx, side / 2 - cy
+        found = detector(cv2.warpAffine(image, matrix, (side, side), borderValue=(114,) * 3)).xywhr
+        true = move_boxes(sample.labels.boxes, matrix).repeat(len(found), 0)
+        turns = (found - true)[box_iou(found, true) > 0.1, 4]
+        errors.append(round(float(abs(np.degrees(wrap(turns[0])))), 2) if len(turns) else None)
+    return errors
