@@ -110,8 +110,10 @@ def make_missing(runs: Sequence[Run], description: str | None) -> None:
     parser.add_argument("--work", type=Path, default=ROOT / "runs/benchmarks", help="where the runs are made")
     parser.add_argument("--only", nargs="+", default=["*"], help="patterns of the runs' names, such as '*/hrsc/*-0'")
     parser.add_argument("--jobs", type=int, default=os.cpu_count(), help="runs at once, on a core each")
+    parser.add_argument("--again", action="store_true", help="make them even if their results are stored")
     asked = parser.parse_args()
-    chosen = [run for run in runs if any(fnmatch(run.name, pattern) for pattern in asked.only) and not run.stored()]
+    chosen = [run for run in runs if any(fnmatch(run.name, pattern) for pattern in asked.only)]
+    chosen = [run for run in chosen if asked.again or not run.stored()]
     with ThreadPoolExecutor(asked.jobs) as pool:
         for dependent in (False, True) if asked.data else ():
             stage = [run for run in chosen if bool(run.start) == dependent]

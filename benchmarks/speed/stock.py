@@ -1,0 +1,58 @@
+"""The peers' side of the jobs that ``yolo`` has no command for. ``Bench`` runs it, and keeps it offline."""
+
+import ast
+import os
+import sys
+from pathlib import Path
+
+import numpy as np
+
+CONF = 0.25
+
+
+def all_cores(mode: str, *words: str) -> None:
+    """As ``yolo MODE key=value …``, but on every core: Ultralytics leaves one out."""
+    import torch
+    from ultralytics import YOLO
+
+    pairs = (word.split("=") for word in words)
+    keys = {k: ast.literal_eval(v) if v.isdecimal() or v in ("True", "False") else v for k, v in pairs}
+    model = YOLO(keys.pop("model"))
+    model.add_callback(f"on_{mode}_start", lambda _: torch.set_num_threads(os.cpu_count() or 1))
+    for _ in model.predict(stream=True, save=True, **keys) if mode == "predict" else [getattr(model, mode)(**keys)]:
+        pass
+
+
+def _save(out: str, corners: np.ndarray, scores: list[float], size: tuple[int, int]) -> None:
+    Path(out).parent.mkdir(exist_ok=True)
+    np.savetxt(out, np.column_stack((np.zeros(len(scores)), (corners / size).reshape(-1, 8), scores)), "%g")
+
+
+def sahi(image: str, tile: str, overlap: str, out: str) -> None:
+    from sahi import AutoDetectionModel
+    from sahi.predict import get_sliced_prediction
+
+    keys = {"model_path": "peer.pt", "confidence_threshold": CONF, "image_size": int(tile), "device": "cpu"}
+    model, share = AutoDetectionModel.from_pretrained("ultralytics", **keys), int(overlap) / int(tile)
+    result = get_sliced_prediction(image, model, int(tile), int(tile), share, share, perform_standard_pred=False)
+    found = result.object_prediction_list
+    corners = np.array([each.mask.segmentation[0][:8] for each in found]).reshape(-1, 4, 2)
+    _save(out, corners, [each.score.value for each in found], (result.image_width, result.image_height))
+
+
+def supervision(image: str, tile: str, overlap: str, out: str) -> None:
+    import cv2
+    import supervision as sv
+    from ultralytics import YOLO
+
+    model, pixels = YOLO("peer.pt"), cv2.imread(image)
+
+    def detect(part: np.ndarray) -> sv.Detections:
+        return sv.Detections.from_ultralytics(model(part, imgsz=int(tile), conf=CONF, verbose=False)[0])
+
+    found = sv.InferenceSlicer(detect, slice_wh=int(tile), overlap_wh=int(overlap))(pixels)
+    _save(out, found.data["xyxyxyxy"], found.confidence.tolist(), pixels.shape[1::-1])
+
+
+if __name__ == "__main__":
+    {"all-cores": all_cores, "sahi": sahi, "supervision": supervision}[sys.argv[1]](*sys.argv[2:])
