@@ -1,0 +1,32 @@
+import re
+import shlex
+
+import pytest
+
+from rstyolo.cli.help import switches
+from rstyolo.cli.words import read_words
+from rstyolo.options.parse import MODES, build, keys, options_class
+from tests.helpers import ROOT
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    links = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text("utf-8"))
+    assert [link for link in links if not (page.parent / link).exists()] == []
+
+
+def test_every_documented_command_has_valid_keys():
+    pattern = rf"(?m)(?:^\s*|`)rstyolo ({'|'.join(MODES)}) ([^`\n]+)"
+    commands = [found for page in PAGES for found in re.findall(pattern, page.read_text("utf-8"))]
+    assert {mode for mode, _ in commands} == set(MODES)
+    for mode, words in commands:
+        cls = options_class(mode)
+        build(cls, read_words(shlex.split(words, comments=True), keys(cls), switches(mode)))
+
+
+def test_the_example_for_other_detectors_runs():
+    names = {}
+    exec(re.search(r"(?s)```python\n(.*?)```", (ROOT / "docs/method.md").read_text("utf-8"))[1], names)
+    assert names["tensor"].grad.abs().min() > 0
