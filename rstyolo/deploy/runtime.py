@@ -79,10 +79,12 @@ class OnnxBackend:
             raise UserError(f"backend=openvino runs on the processor, not on device={device}")
         on_gpu = not openvino and _gpu_index(device) is not None
         self.lanes = (2 if on_gpu else min(CORES, 4)) if many else 1
-        self._session: Any = (
-            OpenVinoSession(path, self.lanes, half) if openvino else open_session(path, device, CORES - self.lanes + 1)
-        )
-        metadata = self._session.metadata if openvino else self._session.get_modelmeta().custom_metadata_map
+        if openvino:
+            self._session = OpenVinoSession(path, self.lanes, half)
+            metadata = self._session.metadata
+        else:
+            self._session = session = open_session(path, device, CORES - self.lanes + 1)
+            metadata = session.get_modelmeta().custom_metadata_map
         self.card, size, self.settings = read_back(metadata, path)
         free = self.settings["dynamic"] and not self.settings["nms"]
         self.shape: tuple[int, int] | None = None if free else size

@@ -53,7 +53,7 @@ def measure(truth: Truth, found: Found, labels: np.ndarray, detections: np.ndarr
         strength=found.strength[detections],
         true_theta=true[:, 4],
         near_square=true[:, 2] < NEAR_SQUARE * true[:, 3],
-        angle_error=abs(np.where(true[:, 2] < _SQUARE * true[:, 3], wrap(turn, QUARTER_TURN), wrap(turn))),
+        angle_error=np.abs(np.where(true[:, 2] < _SQUARE * true[:, 3], wrap(turn, QUARTER_TURN), wrap(turn))),
         centre_error=np.hypot(*(boxes[:, :2] - true[:, :2]).T),
         heading_error=np.where(headed[classes], heading_error, np.nan),
     )

@@ -94,6 +94,8 @@ def prepare(options: TrainOptions, team: Team, last: Path | None) -> Job:
         weights, inherited = starting_point(options)
         if options.tile or dataset.tile:
             inherited.pop("imgsz", None)
+        if options.supervision == "hbb" or not (dataset.headed and dataset.headings):
+            inherited.pop("heading", None)
         defaults = inherited | dataset.train_defaults
         if options.tile:  # tiles that the user asks for run at full resolution
             defaults.pop("imgsz", None)

@@ -44,7 +44,7 @@ class Learner:
         self.weights = [weight for weight in model.parameters() if weight.requires_grad]
         self.network: Any = model
         if team.size > 1:
-            self.network = nn.parallel.DistributedDataParallel(model, broadcast_buffers=False)
+            self.network = nn.parallel.DistributedDataParallel(model)
         if options.compile:
             self.network = torch.compile(self.network)
         self.average = Average(model)

@@ -29,7 +29,7 @@ def _read_weights(name: str) -> tuple[Weights, dict[str, object]]:
     except ForeignCheckpoint:
         return read_stock(path), {}
     inherited = asdict(model.method) | {"imgsz": card.imgsz}
-    del inherited["supervision"], inherited["heading"]  # these depend on the labels, not on the weights
+    del inherited["supervision"]  # it depends on the labels, not on the weights
     return Weights(model.architecture, model.state_dict(), card.names), inherited
 
 

@@ -67,9 +67,10 @@ class RSTHead(OBB):
     def bias_init(self) -> None:
         """Start with centred boxes of four strides by two, with no direction, and few objects."""
         super().bias_init()
-        for box, angle in zip(self.cv2, self.cv4, strict=True):
-            box[-1].bias.data = torch.tensor([0, 0, math.log(4), math.log(2)])
-            angle[-1].bias.data = torch.tensor(self.orientation.bias)
+        starts: Any = (self.cv2, (0, 0, math.log(4), math.log(2))), (self.cv4, self.orientation.bias)
+        for branches, bias in starts:
+            for branch in branches:
+                branch[-1].bias.data = torch.tensor(bias)
 
     def predictions(self, features: list[Tensor]) -> Predictions:
         """Decode every anchor."""

@@ -43,6 +43,12 @@ def test_it_learns_boxes_angles_and_headings(model, shapes):
     assert (losses[-5:].mean(0) < 0.8 * losses[:5].mean(0)).all()
 
 
+def test_training_on_keeps_a_models_heading_where_the_labels_have_one(model, shapes):
+    for keys, kept in (({}, True), ({"heading": False}, False), ({"supervision": "hbb"}, False)):
+        best = run("train", data=shapes, **TINY | {"model": model} | keys).best
+        assert torch.load(best, weights_only=True)["card"]["heading"] is kept
+
+
 @pytest.mark.parametrize("method", METHODS, ids=str)
 def test_every_method_trains_is_stored_exports_and_predicts(shapes, method):
     best = run("train", data=shapes, **TINY | method).best
