@@ -28,6 +28,7 @@ class Card:
     heading: bool = False
     imagery: Imagery = field(default_factory=Imagery)
     calibration: tuple[tuple[float, float], ...] = ()  # (strength, expected angle error) knots, by rising strength
+    frontless: tuple[int, ...] = ()  # with ``heading``, the classes that have no front, and so get a heading of NaN
 
     def to_plain(self) -> dict[str, Any]:
         """Return the card as plain data, with the format version."""
@@ -44,4 +45,5 @@ class Card:
         values["names"] = tuple(values["names"])
         values["imagery"] = Imagery(**{key: value and tuple(value) for key, value in values["imagery"].items()})
         values["calibration"] = tuple(map(tuple, values["calibration"]))
+        values["frontless"] = tuple(values.get("frontless", ()))
         return cls(**values)

@@ -88,8 +88,10 @@ class FinalDetections(nn.Module):
         boxes = facing = canonical(torch.cat((centres, sides, rows[:, 4:5]), 1))
         extra = [rows[:, 5]]
         if self.card.heading:
-            extra.append(snap_heading(boxes, phase(rows[:, 6], rows[:, 7])))
-            facing = turned_towards(boxes, extra[1] + QUARTER_TURN)
+            heading = snap_heading(boxes, phase(rows[:, 6], rows[:, 7]))
+            known = torch.tensor([index not in self.card.frontless for index in range(len(self.card.names))])[classes]
+            extra.append(torch.where(known, heading, torch.nan))
+            facing = turned_towards(boxes, torch.where(known, heading + QUARTER_TURN, boxes[:, 4]))
         if self.card.calibration:
             extra.append(_interpolated(rows[:, 5], self.card.calibration))
         corners = torch.stack(corner_offsets(*facing[:, 2:].unbind(1)), 2).transpose(0, 1) + centres[:, None]

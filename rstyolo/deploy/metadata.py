@@ -12,6 +12,7 @@ from rstyolo.inference.backend import PAD_VALUE, STRIDE
 _UNITS = (
     "cx, cy, w, h and corners: pixels of the input, origin at its top-left corner, y down, w >= h. theta: radians from "
     "the x axis to side w, clockwise on screen, in [-pi/2, pi/2). heading: the same axis and direction, in [0, 2 pi)."
+    " The classes under card.frontless have no heading."
 )
 _LETTERBOX = f"scaled to fit imgsz with its shape kept, then centred on grey {PAD_VALUE}"
 

@@ -116,5 +116,5 @@ class OnnxBackend:
         for boxes, code, (rows, strength, *heading) in zip(output, orientation, results, strict=True):
             own = np.arange(len(rows))
             boxes[:4, own], boxes[-1, own], boxes[4 + rows[:, 5].astype(int), own] = rows.T[:4], rows[:, 6], rows[:, 4]
-            code[:, own] = [strength, *(wave(angles) for angles in heading for wave in (np.cos, np.sin))]
+            code[:, own] = [strength, *(wave(np.nan_to_num(x)) for x in heading for wave in (np.cos, np.sin))]
         return output, orientation

@@ -45,8 +45,9 @@ class Bearing:
             self._fronts, self._travel = self._fronts * -1j, self._travel * -1j
 
     def add_front(self, heading: float) -> None:
-        """Count one detection's vote on which end is the front."""
-        self._fronts = 0.95 * self._fronts + cmath.rect(1, heading - self.angle)
+        """Count one detection's vote on which end is the front; NaN has none."""
+        if not math.isnan(heading):
+            self._fronts = 0.95 * self._fronts + cmath.rect(1, heading - self.angle)
 
     def heading(self) -> float:
         """Return the front by the votes so far or, without any, by the way it has travelled; NaN if it has not."""

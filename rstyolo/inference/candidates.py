@@ -72,12 +72,15 @@ def to_detections(table: np.ndarray, card: Card, conf: float) -> Detections:
     order = np.argsort(-table[:, SCORE], kind="stable")
     table = table[order[: np.count_nonzero(table[:, SCORE] >= conf)]]
     boxes, strength = canonical(table[:, BOX]), table[:, STRENGTH]
-    front_x, front_y = table[:, FRONT].T
+    heading = None
+    if card.heading:
+        heading = snap_heading(boxes, np.arctan2(*table[:, FRONT].T[::-1]))
+        heading[np.isin(table[:, CLASS], card.frontless)] = np.nan
     return Detections(
         xywhr=boxes,
         conf=table[:, SCORE],
         cls=table[:, CLASS].astype(np.int64),
-        heading=snap_heading(boxes, np.arctan2(front_y, front_x)) if card.heading else None,
+        heading=heading,
         theta_error=np.interp(strength, *np.transpose(card.calibration)) if card.calibration else None,
         strength=strength,
     )

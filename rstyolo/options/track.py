@@ -12,3 +12,4 @@ class TrackOptions(PredictOptions):
 
     tracker: str = key("bytetrack.yaml", help="bytetrack.yaml, or your own copy of it with other thresholds")
     conf: float = key(0.1, help="lowest score that may continue a track", low=0, high=1)
+    agnostic_nms: bool = key(True, help="let boxes of different classes suppress each other: one track an object")

@@ -76,23 +76,25 @@ def features(frame: Frame, found: Detections, names: Sequence[str]) -> list[dict
     """Return a feature for each detection. Lengths are on the ground, and bearings clockwise from true north."""
     if not len(found):
         return []
-    rings = _lon_lat(frame, to_corners(found.xywhr, found.xywhr[:, 4] if found.heading is None else found.heading))
+    fronts = np.full(len(found), np.nan) if found.heading is None else found.heading
+    headed = ~np.isnan(fronts)
+    rings = _lon_lat(frame, to_corners(found.xywhr, np.where(headed, fronts, found.xywhr[:, 4])))
     if (lost := np.isnan(rings).any((1, 2))).any():
         console.warn(f"{frame.source}: its CRS puts {lost.sum()} boxes off the Earth; the GeoJSON leaves them out")
-        found, rings = found[~lost], rings[~lost]
+        found, rings, headed = found[~lost], rings[~lost], headed[~lost]
     a, b, c, d = _metres(rings).T
     forward, across = (a + b - c - d) / 2, (b + c - a - d) / 2
     clockwise = (across.conj() * forward).imag > 0
     rings[clockwise] = rings[clockwise][:, [1, 0, 3, 2]]  # the first edge stays the front
     lengthwise = np.where(abs(forward) >= abs(across), forward, across)  # pixels need not be square on the ground
-    bearings = np.degrees(math.pi / 2 - np.angle(lengthwise if found.heading is None else forward)).round(3)
+    bearings = np.degrees(math.pi / 2 - np.angle(np.where(headed, forward, lengthwise))).round(3)
     columns = {
         "class": found.cls,
         "name": np.array(names, object)[found.cls],
         "conf": found.conf.round(5),
         "length_m": abs(lengthwise).round(3),
         "width_m": np.minimum(abs(forward), abs(across)).round(3),
-        "bearing_deg": (bearings % (180 if found.heading is None else 360)).round(3),
+        "bearing_deg": (bearings % np.where(headed, 360, 180)).round(3),
     }
     if found.theta_error is not None:
         columns["bearing_error_deg"] = np.degrees(found.theta_error).round(2)

@@ -48,9 +48,8 @@ class Request(NamedTuple):
 class Batches(torch.utils.data.Dataset[Batch]):
     """Makes a whole batch for each ``Request``."""
 
-    def __init__(self, samples: Sequence[Sample], headed: Sequence[int], card: Card, options: TrainOptions) -> None:
-        """``headed`` lists the classes that have a front."""
-        self.samples, self.headed, self.card, self.options = samples, headed, card, options
+    def __init__(self, samples: Sequence[Sample], card: Card, options: TrainOptions) -> None:
+        self.samples, self.card, self.options = samples, card, options
         self.cached: list[Source] = []
 
     def _kept_size(self, sample: Sample) -> tuple[int, int]:
@@ -59,7 +58,7 @@ class Batches(torch.utils.data.Dataset[Batch]):
 
     def _read(self, sample: Sample) -> Source:
         pixels, labels = resize(read_image(sample.image, self.card.imagery), *self._kept_size(sample)), sample.labels
-        headings = np.where(np.isin(labels.classes, self.headed), labels.headings, np.nan)
+        headings = np.where(np.isin(labels.classes, self.card.frontless), np.nan, labels.headings)
         return Source(pixels, (sample.width, sample.height), labels.boxes, labels.classes, headings, labels.ignored)
 
     def fill_cache(self, processes: int) -> None:

@@ -122,6 +122,7 @@ def prepare(options: TrainOptions, team: Team, last: Path | None) -> Job:
         model, state = build_model(weights, dataset.names, options), None
         imagery = fit_imagery(samples, options.bands)
         card = Card(dataset.names, options.imgsz or 0, options.tile, options.overlap, options.heading, imagery)
+        card = replace(card, frontless=tuple(i for i, name in enumerate(card.names) if name not in dataset.headings))
     if options.freeze >= len(model.model):
         raise UserError(f"freeze={options.freeze} leaves nothing to train: the model has {len(model.model)} layers")
     if card.tile:

@@ -18,7 +18,7 @@ def draw_first_batch(path: Path, batches: Batches) -> None:
     for index, image in enumerate(batch.images[:9].numpy()):
         mine = (batch.owners == index) & ~batch.ignored
         boxes, headings = canonical(batch.boxes[mine].numpy()), batch.headings[mine].numpy()
-        fronts = headings if batches.card.heading and not np.isnan(headings).any() else None
+        fronts = headings if batches.card.heading else None
         labels = Detections(boxes, np.ones(len(boxes)), batch.classes[mine].numpy(), fronts)
         drawn.append(draw(image, labels, batches.card.names, show_conf=False))
     write_image(path, sheet(drawn))

@@ -71,7 +71,13 @@ def build_model(weights: Weights, names: tuple[str, ...], options: TrainOptions)
     """Return a new model for these classes that has taken over every weight that fits."""
     method = Method(**{field.name: getattr(options, field.name) for field in fields(Method)})
     model = RSTModel(weights.architecture, len(names), method)
-    tensors = {k: x for k, x in weights.tensors.items() if weights.names == names or not _CLASS_LAYER.fullmatch(k)}
+    tensors, own = dict(weights.tensors), model.state_dict()
+    known = [index for index, name in enumerate(names) if name in weights.names]
+    for key in filter(_CLASS_LAYER.fullmatch, weights.tensors):  # classes carry over by name, in whatever order
+        rows = tensors.pop(key)[[weights.names.index(names[index]) for index in known]]
+        if known and key in own and own[key].shape[1:] == rows.shape[1:]:
+            tensors[key] = own[key].clone()
+            tensors[key][known] = rows.to(own[key].dtype)
     if tensors:
         console.note(f"Carried over {model.adopt(tensors)} of the model's {len(model.state_dict())} tensors")
     return model

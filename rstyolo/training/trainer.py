@@ -40,10 +40,9 @@ class Trainer:
     def __init__(self, job: Job, team: Team, folder: Path) -> None:
         self.job, self.team, self.folder, self.options = job, team, folder, job.options
         self.last, self.best = folder / "weights/last.pt", folder / "weights/best.pt"
-        options, names = job.options, job.dataset.names
-        headed = [index for index, name in enumerate(names) if name in job.dataset.headings]
+        options = job.options
         card = replace(job.card, imagery=Imagery()) if job.card.tile else job.card  # tiles are already stretched
-        self.batches = Batches(job.samples, headed, card, options)
+        self.batches = Batches(job.samples, card, options)
         self.batches.fill_cache(team.size)
         self.plan = Plan(len(job.samples), options.batch // team.size, options.seed, team.rank, team.size)
         steps = math.ceil(options.time * _STEPS_AN_HOUR) if options.time else options.epochs * len(self.plan)

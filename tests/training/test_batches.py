@@ -18,7 +18,7 @@ def batch_of(corners, image, flag=0, count=12, **keys):
     write("set/a.png", image)
     write("set/a.txt", " ".join(map(str, corners.flat)) + f" ship {flag}")
     options = TrainOptions(turned=1, hsv_s=0, hsv_v=0, **keys)
-    batches = Batches(read("set")[1] * count, [0], Card(("ship",), 256), options)
+    batches = Batches(read("set")[1] * count, Card(("ship",), 256), options)
     return batches[Request(0, list(range(count)), True)]
 
 

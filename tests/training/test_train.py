@@ -4,13 +4,17 @@ import math
 from pathlib import Path
 from typing import get_args, get_type_hints
 
+import cv2
 import numpy as np
 import pytest
 import torch
 
 from rstyolo import RSTYOLO, Detector, UserError
+from rstyolo.deploy.runtime import open_session
 from rstyolo.files import CFG
 from rstyolo.options.method import Method
+from rstyolo.options.train import TrainOptions
+from rstyolo.training.start import build_model, starting_point
 from rstyolo.yolo.architecture import read_architecture
 from rstyolo.yolo.model import RSTModel
 from tests.helpers import ROOT, TINY, blank, run, write
@@ -47,6 +51,23 @@ def test_training_on_keeps_a_models_heading_where_the_labels_have_one(model, sha
     for keys, kept in (({}, True), ({"heading": False}, False), ({"supervision": "hbb"}, False)):
         best = run("train", data=shapes, **TINY | {"model": model} | keys).best
         assert torch.load(best, weights_only=True)["card"]["heading"] is kept
+
+
+def test_classes_carry_over_by_name(model):
+    options = TrainOptions(model=model, heading=True)
+    weights, _ = starting_point(options)
+    scores = build_model(weights, ("arrow", "new", "bar"), options).head.cv3[0][-1].weight
+    before = next(x for key, x in weights.tensors.items() if key.endswith("cv3.0.2.weight"))
+    assert torch.equal(scores[[0, 2]], before[[3, 0]]) and not torch.equal(scores[1], before[1])
+
+
+def test_a_class_without_a_front_gets_no_heading(model, shapes):
+    best = run("train", data=shapes, **TINY | {"model": model, "imgsz": 128, "lr0": 0}).best
+    graph, image = run("export", model=best, nms=True), shapes / "images/val/val1.png"
+    for found in (Detector(best)(image), Detector(graph)(image)):
+        assert 0 < (found.cls == 3).sum() < len(found) and (np.isnan(found.heading) == (found.cls != 3)).all()
+    rows, headings = open_session(graph, "cpu").run(["output0", "heading"], {"images": cv2.imread(image)[None]})
+    assert (np.isnan(headings) == (rows[..., 5] != 3)).all()
 
 
 @pytest.mark.parametrize("method", METHODS, ids=str)

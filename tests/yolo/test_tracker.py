@@ -62,3 +62,10 @@ def test_settings_are_checked():
     for name in ("botsort.yaml", str(write("bad.yaml", "track_bufer: 90"))):
         with pytest.raises(UserError, match=name):
             read_settings(name)
+
+
+def test_travel_gives_the_heading_of_a_class_without_a_front():
+    tracker = Tracker(read_settings("bytetrack.yaml"))
+    for x in range(200, 100, -5):
+        found = tracker.follow(detections([box(x, 100, 60, 20, 0)], heading=np.array([np.nan])))
+    assert found.heading.tolist() == [pytest.approx(math.pi)]

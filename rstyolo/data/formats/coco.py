@@ -40,7 +40,10 @@ def _corners(file: LabelFile, place: str, item: dict[str, Any], remarks: list[st
 
 
 def _read(file: LabelFile) -> list[Annotation]:
-    names = {category["id"]: str(category["name"]) for category in file.content["categories"]}
+    names = {
+        category["id"]: "" if category["name"] is None else str(category["name"])
+        for category in file.content["categories"]
+    }
     images = {image["id"]: image for image in file.content["images"]}
     if len(images) < len(file.content["images"]):
         raise file.error("images", "two of them have the same id")
