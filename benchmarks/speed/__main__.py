@@ -7,7 +7,7 @@ from pathlib import Path
 
 from benchmarks.accuracy import headline
 from benchmarks.machine import RESULTS, ROOT, markdown, processor
-from benchmarks.speed import commands, files, kernels, scenes
+from benchmarks.speed import commands, features, files, kernels, scenes
 from benchmarks.speed.bench import Bench
 
 _GROUPS = {
@@ -21,6 +21,7 @@ _GROUPS = {
     "geometry": kernels.geometry,
     "labels": files.labels,
     "tiling": files.tiling,
+    "features": features.features,
 }
 
 

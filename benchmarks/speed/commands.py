@@ -15,8 +15,9 @@ from rstyolo.outputs.video import VideoFile
 ALL_CORES = "python -m benchmarks.speed.stock all-cores"
 
 
-def _pan(bench: Bench, frames: int) -> None:
-    ground, video = bench.mosaic(640 + 4 * frames, 360)[0], VideoFile(bench.folder / "pan.mp4", 1280, 720, 30)
+def write_pan(bench: Bench, name: str, frames: int) -> None:
+    """Write a 720p video that pans across ships."""
+    ground, video = bench.mosaic(640 + 4 * frames, 360)[0], VideoFile(bench.folder / name, 1280, 720, 30)
     for index in range(frames):
         video.write(ground[:, 4 * index :][:, :640], index)
     video.close()
@@ -26,7 +27,7 @@ def predict(bench: Bench) -> Rows:
     """With drawings saved, as both commands do by default."""
     bench.data_set("small", 640, 480, val=200)
     bench.data_set("large", 1024, 768, val=100)
-    _pan(bench, 300)
+    write_pan(bench, "pan.mp4", 300)
     one = "source=small/images/val/0.jpg imgsz=640"
     first = bench.time(f"rstyolo predict model=ours.pt {one}")
     theirs = bench.time(f"yolo predict model=peer.pt {one}", 3)
