@@ -19,6 +19,7 @@ _CHANGES: dict[str, list[dict]] = {
         *({"piou_k": x} for x in (5, 15)),
         {"assigner": "probiou"},
         {"optimizer": "adamw"},
+        {"amp": False},
     ],
 }
 
