@@ -1,12 +1,13 @@
 """Everything that rstyolo prints. Text is shown as it is, never read as markup; rich is loaded only when needed."""
 
+import os
 import re
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TextIO
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -27,6 +28,14 @@ def _printable(text: str) -> str:
     return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "?", text).encode(encoding, "backslashreplace").decode(encoding)
 
 
+def _write(text: str, stream: TextIO) -> None:
+    """Print a line. When the reader has gone, as after ``| head``, the work goes on unheard."""
+    try:
+        print(text, file=stream, flush=True)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+
+
 @contextmanager
 def verbosity(verbose: bool) -> Iterator[None]:
     """Silence notes, tables and progress bars inside the block, unless ``verbose``. Warnings always show."""
@@ -40,13 +49,13 @@ def verbosity(verbose: bool) -> Iterator[None]:
 def note(text: str) -> None:
     """Print a line of ordinary news."""
     if _verbose.get():
-        print(_printable(text), flush=True)
+        _write(_printable(text), sys.stdout)
 
 
 def warn(text: str, label: str = "Warning") -> None:
     """Print a line that the user should act on, to standard error."""
     line = f"{label}: {_printable(text)}"
-    print(f"\x1b[33m{line}\x1b[0m" if sys.stderr.isatty() else line, file=sys.stderr, flush=True)
+    _write(f"\x1b[33m{line}\x1b[0m" if sys.stderr.isatty() else line, sys.stderr)
 
 
 def table(header: Sequence[str], rows: Sequence[Sequence[str]], title: str | None = None) -> None:
@@ -64,7 +73,9 @@ def table(header: Sequence[str], rows: Sequence[Sequence[str]], title: str | Non
         drawn.add_column(name, justify="right" if index else "left", no_wrap=True)
     for row in rows:
         drawn.add_row(*row)
-    _console().print(drawn, crop=False)
+    with _console().capture() as captured:
+        _console().print(drawn, crop=False)
+    _write(captured.get().removesuffix("\n"), sys.stdout)
 
 
 @contextmanager

@@ -112,6 +112,8 @@ def write(options: ExportOptions) -> Path:
         onnx.checker.check_model(scratch)
     stage = "Before quantising it was" if options.int8 else "It is"
     console.note(f"Wrote {out} ({out.stat().st_size / 1e6:.1f} MB). {stage} within {gap} of the torch model")
+    if not options.dynamic:
+        console.note("A static graph pads images in full. The .pt gives the very same boxes with rect=False")
     return out
 
 

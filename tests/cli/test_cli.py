@@ -9,7 +9,7 @@ import pytest
 from rstyolo.cli import main
 from rstyolo.cli.words import read_words
 from rstyolo.options.parse import MODES, keys, options_class
-from tests.helpers import TINY, python, write
+from tests.helpers import FIXTURES, TINY, command, python, write
 
 
 def say(monkeypatch, capsys, line):
@@ -125,3 +125,11 @@ except SystemExit as end:
     print(end.code, events)
 """
     assert python(code).splitlines() == ["Error: this needs the package onnx: pip install onnx", "1 []"]
+
+
+def test_a_closed_pipe_loses_no_results(shapes):
+    reader, writer = os.pipe()
+    os.close(reader)
+    done = subprocess.run(command("val", model=FIXTURES / "v1.onnx", data=shapes, plots=False), stdout=writer)
+    os.close(writer)
+    assert done.returncode == 0 and Path("runs/obb/val/metrics.json").exists()

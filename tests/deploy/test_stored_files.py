@@ -8,7 +8,7 @@ import pytest
 import torch
 
 from rstyolo import Detector, UserError
-from tests.helpers import FIXTURES, write
+from tests.helpers import FIXTURES, run, write
 
 
 @pytest.mark.parametrize(("name", "backend"), [("v1.pt", "torch"), ("v1.pt", "auto"), ("v1.onnx", "auto")])
@@ -41,3 +41,8 @@ def test_a_changed_checkpoint_is_compiled_anew():
     for names in ("abcd", "efgh"):
         torch.save(content | {"card": content["card"] | {"names": tuple(names)}}, "a.pt")
         assert Detector("a.pt").names == tuple(names)
+
+
+def test_the_bundled_model_finds_real_ships(real_data):
+    metrics = run("val", model="rst26n-hrsc.pt", data=real_data / "hrsc", plots=False).metrics
+    assert metrics.map50 > 0.9 and metrics.map > 0.6 and np.degrees(metrics.mae_theta) < 1.1
