@@ -26,7 +26,7 @@ def smooth_l1_loss(predicted: Tensor, target: Tensor) -> Tensor:
 
 
 def box_losses(piou_k: float) -> dict[str, tuple[BoxLoss, float]]:
-    """Return each loss with its gain. The gains give all about the same gradient on boxes of IoU 0.5 to 0.9."""
+    """Return each loss with its gain. At IoU 0.5 to 0.9, the gains bring all within about twice PIoU's gradient."""
     return {
         "piou": (partial(piou_loss, k=piou_k), 2.5),
         "hpiou": (partial(piou_loss, k=piou_k, hard_union=True), 2.5),
