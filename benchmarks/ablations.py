@@ -1,7 +1,8 @@
 """Try the papers' methods, and each of our additions, at equal budget."""
 
 import math
-from statistics import mean
+
+import numpy as np
 
 from benchmarks.machine import ROOT, markdown
 from benchmarks.runs import Result, Run, make_missing
@@ -61,15 +62,15 @@ def _table(data: str) -> str:
 def _plot_turning() -> None:
     from matplotlib.figure import Figure
 
-    figure = Figure((8, 3.6), 100, layout="constrained")
-    axes = figure.add_subplot(xlabel="true angle, degrees", ylabel="angle error, degrees", xticks=range(-90, 91, 30))
-    axes.set_yscale("symlog", linthresh=5)
-    axes.set_yticks([0, 2.5, 5, 10, 30, 90], ["0", "2.5", "5", "10", "30", "90"])
-    for name, change in {"rst": {}, **{coder: {"angle_coder": coder} for coder in CODERS}}.items():
+    figure = Figure((11, 2.6), 100, layout="constrained")
+    changes = {"rst": {}, **{coder: {"angle_coder": coder} for coder in CODERS}}
+    for axes, (name, change) in zip(figure.subplots(1, len(changes), sharey=True), changes.items(), strict=True):
         if result := ablation("hrsc", change).stored():
-            errors = [math.nan if error is None else error for error in result["turning"]]
-            axes.plot(ANGLES, errors, label=f"{name}: mean {mean(x for x in errors if x == x):.1f}°")
-    figure.legend(loc="outside right upper")
+            errors = np.array(result["turning"], float)
+            axes.plot(ANGLES, errors)
+            axes.set(title=f"{name}: mean {np.nanmean(errors):.1f}°", xticks=range(-90, 91, 45))
+    figure.supxlabel("true angle, degrees")
+    figure.supylabel("error, degrees")
     figure.savefig(ROOT / "docs/pictures/turning.png")
 
 
