@@ -1,8 +1,10 @@
 import csv
 import json
 import math
+import sys
 from pathlib import Path
 from typing import get_args, get_type_hints
+from unittest.mock import MagicMock
 
 import cv2
 import numpy as np
@@ -123,3 +125,16 @@ def test_tensorboard_gets_the_metrics_only_when_asked(shapes):
     assert not list(run("train", data=shapes, **TINY).folder.glob("events*"))
     folder = run("train", data=shapes, loggers="tensorboard", **TINY).folder
     assert [event.step for event in EventAccumulator(str(folder)).Reload().Scalars("metrics/mAP50")] == [1]
+
+
+def test_mlflow_and_wandb_get_each_epoch(shapes, monkeypatch):
+    """Against stand-ins, since the real ones need a server."""
+    mlflow, wandb = MagicMock(), MagicMock()
+    monkeypatch.setitem(sys.modules, "mlflow", mlflow)
+    monkeypatch.setitem(sys.modules, "wandb", wandb)
+    run("train", data=shapes, **TINY | {"loggers": "mlflow,wandb", "epochs": 2})
+    for log in (mlflow.log_metrics, wandb.init().__enter__().log):
+        assert [("metrics/mAP50" in call.args[0], call.args[1]) for call in log.call_args_list] == [
+            (True, 1),
+            (True, 2),
+        ]
