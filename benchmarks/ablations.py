@@ -1,12 +1,11 @@
 """Try the papers' methods, and each of our additions, at equal budget."""
 
-import math
-
 import numpy as np
 
 from benchmarks.machine import ROOT, markdown
 from benchmarks.runs import Result, Run, make_missing
 from benchmarks.turning import ANGLES
+from rstyolo.metrics.table import degrees
 
 BUDGETS = {"hrsc": {"imgsz": 160, "epochs": 12}, "shapes": {"imgsz": 128, "epochs": 8}}
 CODERS = ("raw", "csl", "psc", "psc-dual")
@@ -40,7 +39,7 @@ def _row(label: str, result: Result, metrics: Result, squares: Result | None) ->
     return [
         label,
         *(f"{metrics[name]:.3f}" for name in ("mAP50", "mAP75", "mAP50-95")),
-        *("-" if angle is None else f"{math.degrees(angle):.2f}°" for angle in angles),
+        *map(degrees, angles),
         f"{result['parameters'] / 1e6:.2f}",
         f"{result['flops_at_640'] / 1e9:.2f}",
         f"{result['seconds'][-1]:.0f}",

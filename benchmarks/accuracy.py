@@ -5,6 +5,7 @@ from statistics import mean
 
 from benchmarks.machine import markdown
 from benchmarks.runs import Result, Run, make_missing
+from rstyolo.metrics.table import degrees
 
 BUDGETS = {"shapes": (160, 20), "hrsc": (256, 24), "ssdd": (256, 20), "planes": (256, 120), "hit-uav": (320, 20)}
 """Each set's imgsz and epochs."""
@@ -42,13 +43,9 @@ def _figure(results: list[Result], name: str) -> float:
     return mean(result["metrics"][name] for result in results)
 
 
-def _degrees(radians: float | None) -> str:
-    return "-" if radians is None else f"{math.degrees(radians):.2f}°"
-
-
 def _row(label: str, results: list[Result]) -> list[str]:
     scores = [f"{_figure(results, name):.3f}" for name in ("mAP50", "mAP75", "mAP50-95")]
-    errors = [_degrees(_figure(results, name)) for name in ("mae_theta", "rmse_theta", "median_theta")]
+    errors = [degrees(_figure(results, name)) for name in ("mae_theta", "rmse_theta", "median_theta")]
     return [label, str(len(results)), *scores, *errors, f"{mean(result['seconds'][-1] for result in results):.0f}"]
 
 
@@ -65,7 +62,7 @@ def _comparison(data: str, ours: list[Result], peers: list[Result]) -> list[str]
         data,
         f"{_figure(ours, 'mAP50-95') - goal:+.3f}",
         f"{_figure(ours, 'mae_theta') / _figure(peers, 'mae_theta'):.2f}",
-        f"{_degrees(mean(x for x, _ in both))} against {_degrees(mean(x for _, x in both))}, on {len(both)}",
+        f"{degrees(mean(x for x, _ in both))} against {degrees(mean(x for _, x in both))}, on {len(both)}",
         f"{mean(reached):.2f}" if alike else "timed on different processors",
     ]
 
@@ -78,7 +75,7 @@ def _report() -> str:
         for side, results in sides.items() if data == "shapes" else ():
             classes = [result["metrics"]["classes"] for result in results]
             keys = {name: "mae_theta_square" if name == "square" else "mae_theta" for name in classes[0]}
-            shapes.append([side, *(_degrees(mean(each[name][key] for each in classes)) for name, key in keys.items())])
+            shapes.append([side, *(degrees(mean(each[name][key] for each in classes)) for name, key in keys.items())])
         if (ours := sides.pop("ours", None)) and sides:
             comparisons.append(_comparison(data, ours, max(sides.values(), key=lambda x: _figure(x, "mAP50-95"))))
     rows += [_row(", ".join(run.name[:-2].split("/")[1:]), [result]) for run in FURTHER if (result := run.stored())]

@@ -19,8 +19,8 @@ from rstyolo.geometry.tiles import default_overlap
 from rstyolo.options.base import DataKeys
 
 _YAML = (".yaml", ".yml")
-_SETTINGS = ("round", "headings", "ap", "tile", "overlap", "train_defaults")
-_KEYS = (*SPLITS, *_SETTINGS, "path", "names", "nc", "images", "annotations", "labels", "about", "generate")
+SETTINGS = ("round", "headings", "ap", "tile", "overlap", "train_defaults")
+_KEYS = (*SPLITS, *SETTINGS, "path", "names", "nc", "images", "annotations", "labels", "about", "generate")
 
 
 @dataclass(frozen=True)
@@ -88,7 +88,7 @@ def _names(path: Path, keys: dict[str, Any]) -> tuple[str, ...] | None:
 
 
 def _settings(path: Path, keys: dict[str, Any]) -> dict[str, Any]:
-    settings = {key: keys[key] for key in _SETTINGS if key in keys}
+    settings = {key: keys[key] for key in SETTINGS if key in keys}
     for key in {"round", "headings"} & settings.keys():
         settings[key] = tuple(_texts(path, key, settings[key]))
     if settings.get("ap", "area") not in ("area", "voc07"):

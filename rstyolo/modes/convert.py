@@ -11,6 +11,7 @@ from rstyolo.data.dataset import read_dataset, write_yaml
 from rstyolo.data.predictions import prediction_files, prediction_names, read_rows
 from rstyolo.data.problems import Kind, Problems
 from rstyolo.data.records import Dataset, Labels, Sample
+from rstyolo.data.spec import SETTINGS
 from rstyolo.data.writers.base import Page, Split
 from rstyolo.data.writers.coco import write_coco
 from rstyolo.data.writers.cvat import write_cvat
@@ -71,7 +72,7 @@ def _with_predictions(
 def _carried_keys(dataset: Dataset) -> dict[str, object]:
     """Return the YAML's settings that are not the defaults."""
     plain, keys = Dataset(dataset.names, {}, headings=dataset.names), {}
-    for name in ("round", "headings", "ap", "tile", "overlap", "train_defaults"):
+    for name in SETTINGS:
         if (value := getattr(dataset, name)) != getattr(plain, name):
             keys[name] = value
     return keys if dataset.headed else keys | {"headings": []}

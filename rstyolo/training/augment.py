@@ -9,9 +9,8 @@ import numpy as np
 from rstyolo.geometry.boxes import move_boxes, move_directions
 from rstyolo.geometry.cutting import cut_boxes
 from rstyolo.inference.backend import PAD_VALUE
+from rstyolo.inference.layout import Window
 from rstyolo.options.train import Augmentation
-
-Window = tuple[int, int, int, int]
 
 
 class Source(NamedTuple):

@@ -15,6 +15,7 @@ from rstyolo import console
 from rstyolo.card import Card, Imagery
 from rstyolo.errors import UserError
 from rstyolo.metrics.score import Metrics
+from rstyolo.metrics.table import degrees, share
 from rstyolo.training.batches import Batch, Batches, Plan
 from rstyolo.training.calibration import calibrate
 from rstyolo.training.distributed import Team
@@ -139,8 +140,7 @@ class Trainer:
         left = timedelta(seconds=round(max(0, elapsed / self._progress(epoch) - elapsed)))
         scores = [None, None] if metrics is None else [metrics.map50, metrics.map]
         errors = [None, None] if metrics is None else [metrics.mae_theta, metrics.rmse_theta]
-        cells = ["-" if x is None else f"{x:.3f}" for x in scores]
-        cells += ["-" if x is None else f"{math.degrees(x):.2f}°" for x in errors]
+        cells = [*map(share, scores), *map(degrees, errors)]
         name = f"{epoch}" if self.options.time else f"{epoch}/{self.options.epochs}"
         box, classes, _, angle = losses
         figures = "".join(f"{cell:>{width}}" for cell, width in zip(cells, (8, 10, 8, 8), strict=True))
