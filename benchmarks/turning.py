@@ -10,6 +10,7 @@ from rstyolo.data.dataset import load_dataset
 from rstyolo.data.images import read_image
 from rstyolo.geometry.boxes import move_boxes, wrap
 from rstyolo.geometry.iou import box_iou
+from rstyolo.geometry.letterbox import PAD_VALUE
 from rstyolo.options.base import DataKeys
 from rstyolo.training.augment import turning
 
@@ -29,7 +30,7 @@ def turning_errors(model: str, data: Path) -> list[float | None]:
         cx, cy, *_, theta = sample.labels.boxes[0]
         matrix = turning(np.radians(degrees) - theta, (cx, cy))[:2]
         matrix[:, 2] += side / 2 - cx, side / 2 - cy
-        found = detector(cv2.warpAffine(image, matrix, (side, side), borderValue=(114,) * 3)).xywhr
+        found = detector(cv2.warpAffine(image, matrix, (side, side), borderValue=(PAD_VALUE,) * 3)).xywhr
         true = move_boxes(sample.labels.boxes, matrix).repeat(len(found), 0)
         turns = (found - true)[box_iou(found, true) > 0.1, 4]
         errors.append(round(float(abs(np.degrees(wrap(turns[0])))), 2) if len(turns) else None)

@@ -7,12 +7,10 @@ from typing import TypeVar
 import numpy as np
 
 from rstyolo.card import Imagery
-from rstyolo.data.headers import IMAGE_SUFFIXES, read_header
+from rstyolo.data.headers import read_header
 from rstyolo.data.rasters import open_raster
 from rstyolo.data.records import Sample
-from rstyolo.data.stretch import to_bgr8, with_range
-
-__all__ = ["IMAGE_SUFFIXES", "fit_imagery", "read_image", "spread", "to_bgr8"]
+from rstyolo.data.stretch import with_range
 
 T = TypeVar("T")
 _HEADERS_READ, _IMAGES_MEASURED, _OBJECTS_MEASURED, _VALUES_AN_IMAGE = 512, 32, 16, 2**17

@@ -1,7 +1,6 @@
 """Cuts scenes into training tiles, once. Only pixels are cached, so a corrected label needs no new tiles."""
 
 import hashlib
-import os
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -18,9 +17,11 @@ from rstyolo.data.records import Labels, Sample
 from rstyolo.files import cache_folder, replacing
 from rstyolo.geometry.boxes import envelopes, to_corners
 from rstyolo.geometry.cutting import cut_boxes
+from rstyolo.geometry.letterbox import PAD_VALUE
 from rstyolo.geometry.tiles import tile_windows
+from rstyolo.threads import CORES
 
-_PADDING = (114, 114, 114)
+_PADDING = (PAD_VALUE,) * 3
 _DECODED_BYTES = 4 * 2**30  # of all the scenes that are open at once
 
 
@@ -86,7 +87,7 @@ def tile_samples(samples: Sequence[Sample], tile: int, overlap: int, imagery: Im
     """
     cache = cache_folder("tiles")
     largest = max((sample.width * sample.height * 3 for sample in samples), default=1)
-    workers = max(1, min((os.cpu_count() or 1) + 1, 16, _DECODED_BYTES // largest))  # one more, to wait for the disk
+    workers = max(1, min(CORES + 1, 16, _DECODED_BYTES // largest))  # one more, to wait for the disk
     tiles: list[Sample] = []
     pool = ThreadPoolExecutor(workers)
     try:

@@ -12,8 +12,9 @@ from torch import Tensor, nn
 from rstyolo.card import Card
 from rstyolo.geometry.boxes import QUARTER_TURN, canonical, corner_offsets, envelopes, snap_heading, turned_towards
 from rstyolo.geometry.iou import box_iou
+from rstyolo.geometry.letterbox import PAD_VALUE
 from rstyolo.geometry.nms import VOTING_IOU
-from rstyolo.inference.backend import PAD_VALUE, STRIDE
+from rstyolo.inference.backend import STRIDE
 from rstyolo.inference.candidates import VOTING_SHARE
 from rstyolo.nn.phase import phase
 

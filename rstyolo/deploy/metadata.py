@@ -7,7 +7,8 @@ from typing import Any
 from rstyolo import __version__
 from rstyolo.card import Card
 from rstyolo.errors import UserError
-from rstyolo.inference.backend import PAD_VALUE, STRIDE
+from rstyolo.geometry.letterbox import PAD_VALUE
+from rstyolo.inference.backend import STRIDE
 
 _UNITS = (
     "cx, cy, w, h and corners: pixels of the input, origin at its top-left corner, y down, w >= h. theta: radians from "

@@ -14,7 +14,7 @@ from rstyolo import console
 from rstyolo.deploy.metadata import read_back
 from rstyolo.deploy.openvino import OpenVinoSession
 from rstyolo.errors import UserError
-from rstyolo.inference.threads import CORES
+from rstyolo.threads import CORES
 
 _CUDA = "CUDAExecutionProvider"
 

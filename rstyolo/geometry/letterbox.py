@@ -5,6 +5,7 @@ import math
 import cv2
 import numpy as np
 
+PAD_VALUE = 114
 _LINEAR_LIMIT = 1.3  # beyond this shrinkage, linear interpolation gives some pixels too little weight
 
 

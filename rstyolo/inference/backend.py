@@ -7,7 +7,6 @@ import numpy as np
 from rstyolo.card import Card
 
 STRIDE = 32
-PAD_VALUE = 114
 
 
 class Backend(Protocol):

@@ -20,9 +20,9 @@ from rstyolo.inference.frames import Frame
 from rstyolo.inference.layout import Layout, Window
 from rstyolo.inference.scenes import PREVIEW_SIDE, preview_of, read_window
 from rstyolo.inference.seams import merge_tiles
-from rstyolo.inference.threads import mapped
 from rstyolo.inference.views import make_views
 from rstyolo.options.detect import DetectKeys
+from rstyolo.threads import mapped
 
 _MANY_TILES = 16  # from here on, a scene gets a progress bar
 _HEAVY_SHRINKING = 8

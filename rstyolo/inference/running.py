@@ -10,9 +10,9 @@ from rstyolo.errors import UserError
 from rstyolo.inference.frames import Frame
 from rstyolo.inference.pipeline import Pipeline
 from rstyolo.inference.sources import Source
-from rstyolo.inference.threads import ahead, mapped
 from rstyolo.inference.videos import Video
 from rstyolo.options.predict import Inputs
+from rstyolo.threads import ahead, mapped
 
 Results = Generator[tuple[Frame, Detections], None, None]
 

@@ -19,8 +19,7 @@ from rstyolo.deploy.parity import Gap, drawn_images, final_gap, raw_gap
 from rstyolo.deploy.runtime import OnnxBackend
 from rstyolo.errors import UserError
 from rstyolo.files import ASSETS, replacing
-from rstyolo.geometry.letterbox import letterbox, scaled_size
-from rstyolo.inference.backend import PAD_VALUE
+from rstyolo.geometry.letterbox import PAD_VALUE, letterbox, scaled_size
 from rstyolo.inference.layout import input_shape
 from rstyolo.loading import trained_model
 from rstyolo.modes.measuring import measure, print_measurements

@@ -18,9 +18,9 @@ from rstyolo.errors import UserError
 from rstyolo.files import safe_names
 from rstyolo.geometry.boxes import envelopes, turned_towards
 from rstyolo.inference.frames import Frame
-from rstyolo.inference.threads import WORKERS, Behind
 from rstyolo.options.predict import Outputs
 from rstyolo.outputs.video import VideoFile
+from rstyolo.threads import WORKERS, Behind
 
 _WINDOW = "rstyolo"
 

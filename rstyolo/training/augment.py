@@ -8,7 +8,7 @@ import numpy as np
 
 from rstyolo.geometry.boxes import move_boxes, move_directions
 from rstyolo.geometry.cutting import cut_boxes
-from rstyolo.inference.backend import PAD_VALUE
+from rstyolo.geometry.letterbox import PAD_VALUE
 from rstyolo.inference.layout import Window
 from rstyolo.options.train import Augmentation
 

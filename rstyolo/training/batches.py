@@ -15,8 +15,7 @@ from rstyolo.card import Card
 from rstyolo.data.images import read_image
 from rstyolo.data.records import Sample
 from rstyolo.geometry.boxes import move_boxes
-from rstyolo.geometry.letterbox import resize
-from rstyolo.inference.backend import PAD_VALUE
+from rstyolo.geometry.letterbox import PAD_VALUE, resize
 from rstyolo.options.train import TrainOptions
 from rstyolo.training.augment import Objects, Source, paint, random_placement, recolour, turning
 

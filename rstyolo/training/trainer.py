@@ -1,7 +1,6 @@
 """The loop over epochs: learn, validate, save."""
 
 import math
-import os
 import time
 from collections.abc import Callable, Iterable
 from dataclasses import replace
@@ -16,6 +15,7 @@ from rstyolo.card import Card, Imagery
 from rstyolo.errors import UserError
 from rstyolo.metrics.score import Metrics
 from rstyolo.metrics.table import degrees, share
+from rstyolo.threads import CORES
 from rstyolo.training.batches import Batch, Batches, Plan
 from rstyolo.training.calibration import calibrate
 from rstyolo.training.distributed import Team
@@ -57,7 +57,7 @@ class Trainer:
     def run(self, log: Callable[[Row], None]) -> None:
         """Train until the epochs, the time or the patience run out."""
         options, leader, cpu = self.options, self.team.rank == 0, self.team.device.type == "cpu"
-        workers = min(8, (os.cpu_count() or 1) // self.team.size) * (not cpu)
+        workers = min(8, CORES // self.team.size) * (not cpu)
         workers = workers if options.workers is None else options.workers
         loader = torch.utils.data.DataLoader(
             self.batches,

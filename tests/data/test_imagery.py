@@ -3,7 +3,8 @@ import pytest
 
 from rstyolo import Detector
 from rstyolo.card import Imagery
-from rstyolo.data.images import read_image, to_bgr8
+from rstyolo.data.images import read_image
+from rstyolo.data.stretch import to_bgr8
 from rstyolo.data.tiling import tile_samples
 from rstyolo.errors import UserError
 from rstyolo.geometry.boxes import to_corners
