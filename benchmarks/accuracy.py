@@ -1,11 +1,12 @@
 """Train rstyolo and stock YOLO26n-obb from random weights on the same data, size and epochs, and compare them."""
 
 import math
-from statistics import mean
+from collections.abc import Callable
+from statistics import mean, stdev
 
 from benchmarks.machine import markdown
 from benchmarks.runs import Result, Run, make_missing
-from rstyolo.metrics.table import degrees
+from rstyolo.metrics.table import degrees, share
 
 BUDGETS = {"shapes": (160, 20), "hrsc": (256, 24), "ssdd": (256, 20), "planes": (256, 120), "hit-uav": (320, 20)}
 """Each set's imgsz and epochs."""
@@ -43,47 +44,70 @@ def _figure(results: list[Result], name: str) -> float:
     return mean(result["metrics"][name] for result in results)
 
 
+def _with_spread(results: list[Result], name: str, written: Callable[[float], str]) -> str:
+    """The mean over the seeds and, if there are several, their standard deviation."""
+    values = [result["metrics"][name] for result in results]
+    return written(mean(values)) + (f" ± {written(stdev(values))}" if len(values) > 1 else "")
+
+
 def _row(label: str, results: list[Result]) -> list[str]:
-    scores = [f"{_figure(results, name):.3f}" for name in ("mAP50", "mAP75", "mAP50-95")]
-    errors = [degrees(_figure(results, name)) for name in ("mae_theta", "rmse_theta", "median_theta")]
-    return [label, str(len(results)), *scores, *errors, f"{mean(result['seconds'][-1] for result in results):.0f}"]
+    scores = [_with_spread(results, name, share) for name in ("mAP50", "mAP50-95")]
+    errors = [degrees(_figure(results, name)) for name in ("rmse_theta", "median_theta")]
+    return [label, str(len(results)), *scores, _with_spread(results, "mae_theta", degrees), *errors]
 
 
-def _comparison(data: str, ours: list[Result], peers: list[Result]) -> list[str]:
-    """``peers`` are the runs of the peer's better setting. Errors on common objects pair the seeds in order."""
-    goal, reached, both = _figure(peers, "mAP50-95"), [], []
+def _common_errors(ours: list[Result], peers: list[Result]) -> str:
+    """The mean angle errors on objects that both sides found, pairing the seeds in order."""
+    both = []
     for own, other in zip(ours, peers, strict=False):
         mine, theirs = own["errors_1e-4_rad"], other["errors_1e-4_rad"]
         both += [(mine[key] / 1e4, theirs[key] / 1e4) for key in mine.keys() & theirs.keys()]
-        times = (seconds for seconds, score in zip(own["seconds"], own["curve"], strict=True) if score >= goal)
-        reached.append(next(times, math.inf) / other["seconds"][-1])
-    alike = len({result["processor"] for result in ours + peers}) == 1
+    return f"{degrees(mean(x for x, _ in both))} against {degrees(mean(x for _, x in both))}, on {len(both)}"
+
+
+def _time_shares(ours: list[Result], peers: list[Result], goal: float) -> list[str]:
+    """Our time to reach ``goal``, and to finish, over the peer's shortest run on the same processor."""
+    shares = []
+    for own in ours:
+        if alike := [other["seconds"][-1] for other in peers if other["processor"] == own["processor"]]:
+            times = (seconds for seconds, score in zip(own["seconds"], own["curve"], strict=True) if score >= goal)
+            shares.append((next(times, math.inf) / min(alike), own["seconds"][-1] / min(alike)))
+    return [f"{mean(column):.2f}" for column in zip(*shares, strict=True)] or ["-", "-"]
+
+
+def _comparison(data: str, ours: list[Result], peers: list[list[Result]]) -> list[str]:
+    """Each figure is set against whichever of the peer's settings does better in it."""
+    best = {name: max(_figure(results, name) for results in peers) for name in ("mAP50", "mAP50-95")}
+    sharpest = min(peers, key=lambda results: _figure(results, "mae_theta"))
     return [
         data,
-        f"{_figure(ours, 'mAP50-95') - goal:+.3f}",
-        f"{_figure(ours, 'mae_theta') / _figure(peers, 'mae_theta'):.2f}",
-        f"{degrees(mean(x for x, _ in both))} against {degrees(mean(x for _, x in both))}, on {len(both)}",
-        f"{mean(reached):.2f}" if alike else "timed on different processors",
+        *(f"{_figure(ours, name) - score:+.3f}" for name, score in best.items()),
+        f"{_figure(ours, 'mae_theta') / _figure(sharpest, 'mae_theta'):.2f}",
+        _common_errors(ours, sharpest),
+        *_time_shares(ours, [result for results in peers for result in results], best["mAP50-95"]),
     ]
 
 
+def _shape_errors(results: list[Result]) -> list[str]:
+    classes = [result["metrics"]["classes"] for result in results]
+    keys = {name: "mae_theta_square" if name == "square" else "mae_theta" for name in classes[0]}
+    return [degrees(mean(each[name][key] for each in classes)) for name, key in keys.items()]
+
+
 def _report() -> str:
-    rows, comparisons, shapes = [], [], []
+    rows, comparisons = [], []
     for data in BUDGETS:
         sides = {side: results for side in _SIDES if (results := _stored(data, side))}
         rows += [_row(f"{data}, {side}", results) for side, results in sides.items()]
-        for side, results in sides.items() if data == "shapes" else ():
-            classes = [result["metrics"]["classes"] for result in results]
-            keys = {name: "mae_theta_square" if name == "square" else "mae_theta" for name in classes[0]}
-            shapes.append([side, *(degrees(mean(each[name][key] for each in classes)) for name, key in keys.items())])
         if (ours := sides.pop("ours", None)) and sides:
-            comparisons.append(_comparison(data, ours, max(sides.values(), key=lambda x: _figure(x, "mAP50-95"))))
+            comparisons.append(_comparison(data, ours, list(sides.values())))
     rows += [_row(", ".join(run.name[:-2].split("/")[1:]), [result]) for run in FURTHER if (result := run.stored())]
-    header = ["", "mAP50-95, ours less theirs", "MAE_θ, ours over theirs", "MAE_θ on objects that both found"]
+    shapes = [[side, *_shape_errors(results)] for side in _SIDES if (results := _stored("shapes", side))]
+    header = ["Ours against the peer", "mAP50", "mAP50-95", "MAE_θ, ratio", "MAE_θ on objects that both found"]
     return "\n".join(
         (
-            markdown([*header, "Time to reach their mAP50-95, over theirs"], comparisons),
-            markdown(["", "Seeds", "mAP50", "mAP75", "mAP50-95", "MAE_θ", "RMSE_θ", "Median", "Seconds"], rows),
+            markdown([*header, "Time to reach its mAP50-95, ratio", "Time for all epochs, ratio"], comparisons),
+            markdown(["", "Seeds", "mAP50", "mAP50-95", "MAE_θ", "RMSE_θ", "Median"], rows),
             markdown(["MAE_θ on shapes", "Bars", "Needles", "Squares, modulo 90°", "Arrows"], shapes),
         )
     )

@@ -26,6 +26,9 @@ from rstyolo.yolo.checkpoint import load_model
 
 Result = dict[str, Any]
 
+# One core each. rstyolo makes glibc keep freed memory by itself; the peer gets the same, which only shortens its runs.
+_VARIABLES = {"OMP_NUM_THREADS": "1", "MALLOC_MMAP_THRESHOLD_": "2000000000", "MALLOC_TRIM_THRESHOLD_": "4000000000"}
+
 
 class Run(NamedTuple):
     """``name`` is a path under ``benchmarks/results``. The peer's runs have "peer" in theirs."""
@@ -74,7 +77,8 @@ def _describe(run: Run, data: Path, out: Path) -> Result:
         shutil.copytree(out / "val", out / "predict", dirs_exist_ok=True)
         with (out / "train/results.csv").open() as file:
             result["curve"] = [round(float(row["metrics/mAP50-95(B)"] or 0), 4) for row in csv.DictReader(file)]
-        result |= {"heading_accuracy": own.heading_accuracy, "quartile_errors": _quartile_errors(own)}
+        headings = {name: figures["heading_accuracy"] for name, figures in own.to_json()["classes"].items()}
+        result |= {"heading_accuracy": headings, "quartile_errors": _quartile_errors(own)}
         result |= _cost(Path(best)) | ({"turning": turning_errors(best, data)} if run.data == "hrsc" else {})
         result["variants"] = [
             {"keys": keys, "metrics": _score(data, out, model=best, **keys).to_json() | {"classes": None}}
@@ -95,9 +99,7 @@ def _make(run: Run, data_root: Path, work: Path) -> None:
         out.mkdir(parents=True)
         with (out / "log.txt").open("w") as log:
             command = [sys.executable, "-m", module, str(data), str(out), json.dumps(settings)]
-            subprocess.run(
-                command, cwd=ROOT, env=os.environ | {"OMP_NUM_THREADS": "1"}, stdout=log, stderr=log, check=True
-            )
+            subprocess.run(command, cwd=ROOT, env=os.environ | _VARIABLES, stdout=log, stderr=log, check=True)
     path = RESULTS / f"{run.name}.json"
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(json.dumps(_describe(run, data, out), separators=(",", ":")) + "\n")

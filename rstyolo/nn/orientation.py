@@ -7,7 +7,7 @@ from rstyolo.geometry.boxes import QUARTER_TURN, wrap
 from rstyolo.nn.coders import AngleCoder
 from rstyolo.nn.phase import phase, to_circle
 
-SQUARE_GAIN, HEADING_GAIN = 0.5, 0.5
+FOURTH_GAIN, SQUARE_GAIN, HEADING_GAIN = 0.5, 1.0, 0.5
 
 
 class Orientation:
@@ -40,7 +40,8 @@ class Orientation:
         total = self.coder.loss(code[..., : self.size], boxes)
         if self.squares:
             errors = code[..., self.size : self.size + 2] - to_circle(4 * boxes[..., 4])
-            total = total + SQUARE_GAIN * errors.abs().sum(-1)
+            squareness = (boxes[..., 3] / boxes[..., 2]) ** 2  # the squarer a box, the less the coder can tell
+            total = total + (FOURTH_GAIN + SQUARE_GAIN * squareness) * errors.abs().sum(-1)
         if self.heading:
             errors = self.front(code) - to_circle(headings.nan_to_num())
             total = total + HEADING_GAIN * torch.where(headings.isnan(), 0, errors.abs().sum(-1))

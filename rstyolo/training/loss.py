@@ -5,7 +5,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from rstyolo.geometry.boxes import canonical
+from rstyolo.geometry.boxes import canonical, turned_towards
 from rstyolo.geometry.iou import box_iou
 from rstyolo.nn.assigner import anchors_inside, assign
 from rstyolo.nn.box_losses import box_errors, box_losses
@@ -17,6 +17,7 @@ from rstyolo.yolo.head import Predictions
 
 TERMS = ("box_loss", "cls_loss", "l1_loss", "angle_loss")
 CLASS_GAIN, ANGLE_GAIN, SIDE_GAIN = 0.5, 1.0, 0.25
+_NEAR_SQUARE = 1.5  # below this ratio of its sides, a label's longer side may be chance
 _LEAST_SIDE = 0.5  # pixels; the logarithm of a thinner label's side would swamp the loss
 
 
@@ -28,6 +29,12 @@ class Positives(NamedTuple):
     targets: Tensor
     objects: Tensor  # indices into the batch's objects
     weights: Tensor  # they sum to 1, or less where the network still finds almost nothing
+
+
+def _sides_like(targets: Tensor, boxes: Tensor) -> Tensor:
+    """Name the sides of near-square targets as the predictions do, so that each side is learnt as what it measures."""
+    near_square = targets[:, 2:3] < _NEAR_SQUARE * targets[:, 3:4]
+    return torch.where(near_square, turned_towards(targets, boxes[:, 4].detach()), targets)
 
 
 class DetectionLoss:
@@ -59,7 +66,7 @@ class DetectionLoss:
         chosen = boxes[matches.anchors], code[matches.anchors], targets[matches.objects], matches.objects
         positives = Positives(*chosen, matches.quality / total)
         fitted = self.comparable(positives.boxes, positives.targets)
-        errors = box_errors(fitted, positives.targets).abs()
+        errors = box_errors(fitted, _sides_like(positives.targets, fitted)).abs()
         overlap = self.box_gain * self.box_loss(fitted, positives.targets) @ positives.weights
         distance = (errors[:, :2].sum(1) + SIDE_GAIN * errors[:, 2:].sum(1)) @ positives.weights
         return torch.stack((overlap, CLASS_GAIN * entropy / total, distance, self.angle_loss(positives, batch)))

@@ -17,6 +17,7 @@ Architecture = dict[str, Any]
 
 _STOCK = Path(ultralytics.__file__).parent / "cfg/models"
 _HEADS = ("Detect", "OBB", "OBB26")
+_WIDEST_BRANCH = 1024
 
 
 def read_architecture(name: str) -> Architecture:
@@ -59,6 +60,8 @@ def checked(description: Any, source: object) -> Architecture:
         raise UserError(f"{source} ends in a {head} head; start from a detect or OBB model")
     if description.get("activation"):
         raise UserError(f"{source} sets `activation`, which is code; remove that line")
+    if description.get("angle_width", 0) not in range(_WIDEST_BRANCH + 1):
+        raise UserError(f"{source}: angle_width must be a whole number of channels, up to {_WIDEST_BRANCH}")
     parts["head"][-1] = [sources, 1, "OBB26", ["nc", 1]]
-    kept = ("scale", "scales", "depth_multiple", "width_multiple", "imagenet")
+    kept = ("scale", "scales", "depth_multiple", "width_multiple", "imagenet", "angle_width")
     return {name: description[name] for name in kept if description.get(name)} | parts

@@ -12,7 +12,6 @@ from rstyolo.geometry.boxes import canonical
 from rstyolo.nn.assigner import Level
 from rstyolo.nn.orientation import Orientation
 
-_HEADING_WIDTH = 32
 _LARGEST_LOG_SIDE = 9.0  # 8,000 strides; only keeps a diverging network finite
 
 
@@ -52,10 +51,12 @@ class RSTHead(OBB):
 
     legacy = False  # building a YOLOv8 model sets this on the base class
 
-    def __init__(self, classes: int, orientation: Orientation, channels: Sequence[int], strides: Sequence[float]):
+    def __init__(
+        self, classes: int, orientation: Orientation, channels: Sequence[int], strides: Sequence[float], width: int
+    ):
+        """The angle branch gets ``width`` hidden channels, unless the stock rule gives it more."""
         super().__init__(classes, len(orientation.bias), reg_max=1, end2end=False, ch=tuple(channels))
-        if orientation.heading:  # the stock width has hardly a channel for each of its seven outputs, and learns none
-            width = max(channels[0] // 4, _HEADING_WIDTH)
+        if width > max(channels[0] // 4, self.ne):
             self.cv4 = nn.ModuleList(
                 nn.Sequential(Conv(count, width, 3), Conv(width, width, 3), nn.Conv2d(width, self.ne, 1))
                 for count in channels

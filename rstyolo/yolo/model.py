@@ -12,6 +12,8 @@ from rstyolo.options.method import Method
 from rstyolo.yolo.architecture import Architecture
 from rstyolo.yolo.head import RSTHead
 
+_HEADING_WIDTH = 32  # the stock angle branch has hardly a channel for each of seven outputs, and learns no heading
+
 
 class RSTModel(OBBModel):
     """Takes (B, 3, H, W) RGB from 0 to 1, with sides that are multiples of 32; returns what ``RSTHead`` returns."""
@@ -24,7 +26,8 @@ class RSTModel(OBBModel):
         squares = method.squares and method.angle_coder == "rst" and method.supervision == "obb"
         orientation = Orientation(angle_coders(method.anisotropy)[method.angle_coder], squares, method.heading)
         channels = [branch[0].conv.in_channels for branch in stock.cv2]
-        head = RSTHead(classes, orientation, channels, stock.stride.tolist())
+        width = max(int(architecture.get("angle_width", 0)), _HEADING_WIDTH * method.heading)
+        head = RSTHead(classes, orientation, channels, stock.stride.tolist(), width)
         head.i, head.f, head.type, head.np = stock.i, stock.f, RSTHead.__name__, stock.np
         initialize_weights(head)
         self.model[-1] = head

@@ -1,0 +1,38 @@
+import math
+
+import pytest
+import torch
+
+from rstyolo.nn.assigner import Level
+from rstyolo.nn.coders import StructureTensor
+from rstyolo.nn.orientation import Orientation
+from rstyolo.options.method import Method
+from rstyolo.training.batches import Batch
+from rstyolo.training.loss import TERMS, DetectionLoss
+from rstyolo.yolo.head import Predictions
+
+ORIENTATION = Orientation(StructureTensor(), squares=True, heading=False)
+
+
+def terms(box, label):
+    """The loss of a single anchor, at (32, 32)."""
+    zero, no = torch.zeros(1, dtype=torch.long), torch.zeros(1, dtype=torch.bool)
+    code = torch.tensor([[ORIENTATION.bias]])
+    found = Predictions(torch.tensor([[box]]), torch.zeros(1, 1, 1), code, torch.ones(1, 1), [Level(1, 1, 64)])
+    batch = Batch(torch.zeros(1, 64, 64, 3), torch.tensor([label]), zero, torch.zeros(1), no, zero, zero, no)
+    return dict(zip(TERMS, DetectionLoss(Method(), ORIENTATION)(found, batch).tolist(), strict=True))
+
+
+def test_a_near_square_may_name_its_sides_either_way_and_a_long_box_may_not():
+    assert terms([32, 32, 40, 44, 0.3 + math.pi / 2], [32, 32, 44, 40, 0.3])["l1_loss"] == pytest.approx(0, abs=1e-6)
+    wrong_sides = 2 * math.log(4) / 4
+    assert terms([32, 32, 11, 44, 0.3 + math.pi / 2], [32, 32, 44, 11, 0.3])["l1_loss"] == pytest.approx(
+        wrong_sides, 1e-3
+    )
+
+
+def test_the_fourth_harmonic_is_taught_harder_on_a_square():
+    code = torch.zeros(2, 5, requires_grad=True)
+    ORIENTATION.loss(code, torch.tensor([[0, 0, 40, 40, 0.3], [0, 0, 40, 4, 0.3]]), torch.zeros(2)).sum().backward()
+    square, bar = code.grad[:, 3:].abs().sum(1)
+    assert square > 2 * bar > 0
