@@ -27,11 +27,11 @@ def headline(data: str, side: str, seed: int) -> Run:
 
 
 FURTHER = [
-    Run("accuracy/hrsc/fine-tuned-0", "hrsc", {"imgsz": 256, "epochs": 6}, headline("hrsc", "peer-recipe", 0).name),
+    Run("accuracy/hrsc/fine-tuned-1", "hrsc", {"imgsz": 256, "epochs": 6}, headline("hrsc", "peer-recipe", 1).name),
     Run("accuracy/shapes/heading-0", "shapes", {"imgsz": 160, "epochs": 20, "heading": True}),
-    Run("accuracy/ucas/heading-0", "ucas", {"imgsz": 512, "epochs": 60, "heading": True}),
+    Run("accuracy/ucas/heading-0", "ucas", {"imgsz": 384, "epochs": 110, "batch": 4, "heading": True}),
     Run("accuracy/planes/resnet18-0", "planes", {"imgsz": 256, "epochs": 40, "model": "rst-resnet18.yaml"}),
-    Run("accuracy/planes/resnet50-0", "planes", {"imgsz": 256, "epochs": 40, "model": "rst-resnet50.yaml"}),
+    Run("accuracy/planes/resnet50-0", "planes", {"imgsz": 256, "epochs": 20, "model": "rst-resnet50.yaml"}),
     Run("accuracy/planes/bundled-0", "planes", {"imgsz": 256, "epochs": 120, "model": "rst26n-hrsc.pt"}),
 ]
 
