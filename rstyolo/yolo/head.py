@@ -49,6 +49,7 @@ class RSTHead(OBB):
     The offset is in image axes. The stock head turns it by θ, which would mirror the centre wherever θ wraps.
     """
 
+    cv4: nn.ModuleList
     legacy = False  # building a YOLOv8 model sets this on the base class
 
     def __init__(
@@ -56,7 +57,8 @@ class RSTHead(OBB):
     ):
         """The angle branch gets ``width`` hidden channels, unless the stock rule gives it more."""
         super().__init__(classes, len(orientation.bias), reg_max=1, end2end=False, ch=tuple(channels))
-        if width > max(channels[0] // 4, self.ne):
+        stock: Any = self.cv4[0]
+        if width > stock[-1].in_channels:
             self.cv4 = nn.ModuleList(
                 nn.Sequential(Conv(count, width, 3), Conv(width, width, 3), nn.Conv2d(width, self.ne, 1))
                 for count in channels
