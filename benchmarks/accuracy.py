@@ -8,8 +8,15 @@ from benchmarks.machine import markdown
 from benchmarks.runs import Result, Run, make_missing
 from rstyolo.metrics.table import degrees, share
 
-BUDGETS = {"shapes": (160, 20), "hrsc": (256, 24), "ssdd": (256, 20), "planes": (256, 120), "hit-uav": (320, 20)}
-"""Each set's imgsz and epochs."""
+BUDGETS = {
+    "shapes": (160, 20),
+    "hrsc": (256, 24),
+    "ssdd": (256, 20),
+    "planes": (256, 120),
+    "hit-uav": (320, 20),
+    "hrsc-long": (384, 48),
+}
+"""Each set's imgsz and epochs. "-long" marks a second, larger budget for a set."""
 
 SEEDS = range(3)
 RECIPE = {"batch": 8, "nbs": 8, "degrees": 180, "flipud": 0.5, "scale": 0.3, "mosaic": 0, "warmup_epochs": 1}
@@ -23,7 +30,7 @@ def headline(data: str, side: str, seed: int) -> Run:
     """Return one run of the main comparison."""
     imgsz, epochs = BUDGETS[data]
     settings = {"imgsz": imgsz, "epochs": epochs, "seed": seed} | _SIDES[side]
-    return Run(f"accuracy/{data}/{side}-{seed}", data, settings, variants=_VARIANTS)
+    return Run(f"accuracy/{data}/{side}-{seed}", data.removesuffix("-long"), settings, variants=_VARIANTS)
 
 
 FURTHER = [
