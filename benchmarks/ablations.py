@@ -5,7 +5,7 @@ import numpy as np
 from benchmarks.machine import ROOT, markdown
 from benchmarks.runs import Result, Run, make_missing
 from benchmarks.turning import ANGLES
-from rstyolo.metrics.table import degrees
+from rstyolo.evaluation.table import format_degrees
 
 BUDGETS = {"hrsc": {"imgsz": 160, "epochs": 12}, "shapes": {"imgsz": 128, "epochs": 8}}
 CODERS = ("raw", "csl", "psc", "psc-dual")
@@ -39,7 +39,7 @@ def _row(label: str, result: Result, metrics: Result, squares: Result | None) ->
     return [
         label,
         *(f"{metrics[name]:.3f}" for name in ("mAP50", "mAP75", "mAP50-95")),
-        *map(degrees, angles),
+        *map(format_degrees, angles),
         f"{result['parameters'] / 1e6:.2f}",
         f"{result['flops_at_640'] / 1e9:.2f}",
         f"{result['seconds'][-1]:.0f}",

@@ -6,7 +6,7 @@ from statistics import mean, stdev
 
 from benchmarks.machine import markdown
 from benchmarks.runs import Result, Run, make_missing
-from rstyolo.metrics.table import degrees, share
+from rstyolo.evaluation.table import format_degrees, format_score
 
 BUDGETS = {
     "shapes": (160, 20),
@@ -58,9 +58,9 @@ def _with_spread(results: list[Result], name: str, written: Callable[[float], st
 
 
 def _row(label: str, results: list[Result]) -> list[str]:
-    scores = [_with_spread(results, name, share) for name in ("mAP50", "mAP50-95")]
-    errors = [degrees(_figure(results, name)) for name in ("rmse_theta", "median_theta")]
-    return [label, str(len(results)), *scores, _with_spread(results, "mae_theta", degrees), *errors]
+    scores = [_with_spread(results, name, format_score) for name in ("mAP50", "mAP50-95")]
+    errors = [format_degrees(_figure(results, name)) for name in ("rmse_theta", "median_theta")]
+    return [label, str(len(results)), *scores, _with_spread(results, "mae_theta", format_degrees), *errors]
 
 
 def _common_errors(ours: list[Result], peers: list[Result]) -> str:
@@ -69,7 +69,9 @@ def _common_errors(ours: list[Result], peers: list[Result]) -> str:
     for own, other in zip(ours, peers, strict=False):
         mine, theirs = own["errors_1e-4_rad"], other["errors_1e-4_rad"]
         both += [(mine[key] / 1e4, theirs[key] / 1e4) for key in mine.keys() & theirs.keys()]
-    return f"{degrees(mean(x for x, _ in both))} against {degrees(mean(x for _, x in both))}, on {len(both)}"
+    return (
+        f"{format_degrees(mean(x for x, _ in both))} against {format_degrees(mean(x for _, x in both))}, on {len(both)}"
+    )
 
 
 def _time_shares(ours: list[Result], peers: list[Result], goal: float) -> list[str]:
@@ -98,7 +100,7 @@ def _comparison(data: str, ours: list[Result], peers: list[list[Result]]) -> lis
 def _shape_errors(results: list[Result]) -> list[str]:
     classes = [result["metrics"]["classes"] for result in results]
     keys = {name: "mae_theta_square" if name == "square" else "mae_theta" for name in classes[0]}
-    return [degrees(mean(each[name][key] for each in classes)) for name, key in keys.items()]
+    return [format_degrees(mean(each[name][key] for each in classes)) for name, key in keys.items()]
 
 
 def _report() -> str:

@@ -7,8 +7,8 @@ import time
 from pathlib import Path
 from typing import Any
 
-from rstyolo.modes import train
-from rstyolo.options.parse import build
+from rstyolo.commands import train
+from rstyolo.options.parse import parse_options
 from rstyolo.options.train import TrainOptions
 
 
@@ -25,7 +25,7 @@ def train_timed(data: str, out: Path, settings: dict[str, Any]) -> None:
     seconds: list[float] = []
     threading.Thread(target=_watch, args=(out / "train/results.csv", seconds), daemon=True).start()
     place = {"data": data, "project": out, "name": "train", "exist_ok": True, "device": "cpu", "plots": False}
-    train.run(build(TrainOptions, place | settings))
+    train.run(parse_options(TrainOptions, place | settings))
     time.sleep(0.5)
     (out / "seconds.json").write_text(json.dumps(seconds))
 

@@ -18,11 +18,11 @@ from torch.utils.flop_counter import FlopCounterMode
 
 from benchmarks.machine import RESULTS, ROOT, processor
 from benchmarks.turning import turning_errors
-from rstyolo.data.shapes import ensure_shapes
-from rstyolo.metrics.score import Metrics
-from rstyolo.modes import val
+from rstyolo.commands import val
+from rstyolo.data.synthetic.shapes import ensure_shapes
+from rstyolo.evaluation.metrics import Metrics
+from rstyolo.models.checkpoint import load_model
 from rstyolo.options.val import ValOptions
-from rstyolo.yolo.checkpoint import load_model
 
 Result = dict[str, Any]
 

@@ -7,11 +7,11 @@ import numpy as np
 
 from rstyolo import Detector
 from rstyolo.data.dataset import load_dataset
-from rstyolo.data.images import read_image
-from rstyolo.geometry.boxes import move_boxes, wrap
+from rstyolo.geometry.boxes import transform_boxes, wrap
 from rstyolo.geometry.iou import box_iou
-from rstyolo.geometry.letterbox import PAD_VALUE
-from rstyolo.options.base import DataKeys
+from rstyolo.imagery.rasters import read_image
+from rstyolo.imagery.resize import PAD_VALUE
+from rstyolo.options.base import DataOptions
 from rstyolo.training.augment import turning
 
 ANGLES = range(-90, 90, 3)
@@ -22,7 +22,9 @@ def turning_errors(model: str, data: Path) -> list[float | None]:
 
     The object is the one of median length among those that have a validation image to themselves.
     """
-    alone = [each for each in load_dataset(DataKeys(data=str(data)), ("val",)).splits["val"] if len(each.labels) == 1]
+    alone = [
+        each for each in load_dataset(DataOptions(data=str(data)), ("val",)).splits["val"] if len(each.labels) == 1
+    ]
     sample = sorted(alone, key=lambda each: each.labels.boxes[0, 2])[len(alone) // 2]
     image, detector, side = read_image(sample.image, None), Detector(model, conf=0.01), max(sample.width, sample.height)
     errors: list[float | None] = []
@@ -31,7 +33,7 @@ def turning_errors(model: str, data: Path) -> list[float | None]:
         matrix = turning(np.radians(degrees) - theta, (cx, cy))[:2]
         matrix[:, 2] += side / 2 - cx, side / 2 - cy
         found = detector(cv2.warpAffine(image, matrix, (side, side), borderValue=(PAD_VALUE,) * 3)).xywhr
-        true = move_boxes(sample.labels.boxes, matrix).repeat(len(found), 0)
+        true = transform_boxes(sample.labels.boxes, matrix).repeat(len(found), 0)
         turns = (found - true)[box_iou(found, true) > 0.1, 4]
         errors.append(round(float(abs(np.degrees(wrap(turns[0])))), 2) if len(turns) else None)
     return errors

@@ -3,7 +3,7 @@
 from benchmarks.accuracy import headline
 from benchmarks.machine import markdown
 from benchmarks.runs import Run, make_missing
-from rstyolo.metrics.table import degrees
+from rstyolo.evaluation.table import format_degrees
 
 _EPOCHS = {"shapes": 20, "hrsc": 36}
 
@@ -21,7 +21,7 @@ def _rows(data: str) -> list[list[str]]:
     for name, own in upright["metrics"]["classes"].items():
         other = full["metrics"]["classes"][name]
         cells = [f"{each[key]:.3f}" for key in ("mAP50", "mAP50-95") for each in (other, own)]
-        cells += [degrees(each["mae_theta"]) for each in (other, own)]
+        cells += [format_degrees(each["mae_theta"]) for each in (other, own)]
         rows.append([f"{data}: {name}", f"{full['settings']['epochs']}; {_EPOCHS[data]}", *cells])
     return rows
 

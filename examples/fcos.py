@@ -14,8 +14,8 @@ from torchvision.models.detection.backbone_utils import BackboneWithFPN
 from torchvision.models.detection.fcos import FCOSClassificationHead
 from torchvision.ops import sigmoid_focal_loss
 
-from rstyolo.data.shapes import NAMES, SIDE, draw_sample
-from rstyolo.geometry.boxes import envelopes, from_corners, turned_towards
+from rstyolo.data.synthetic.shapes import NAMES, SIDE, draw_sample
+from rstyolo.geometry.boxes import align_to_angle, envelopes, from_corners
 from rstyolo.geometry.iou import box_iou
 from rstyolo.geometry.nms import nms
 from rstyolo.nn import decode_rst, encode_rst, piou_loss
@@ -110,7 +110,7 @@ def learn_shapes(resnet: nn.Module, side: int, steps: int, batch: int = 8) -> tu
         for found, target in zip(model.eval()(images), targets, strict=True):
             pairs = torch.broadcast_tensors(found["rotated"][:, None], target["rotated"][None])
             boxes, true = (x[box_iou(*pairs) > 0.5] for x in pairs)
-            errors += (turned_towards(boxes, true[:, 4]) - true)[:, 4].abs().tolist()
+            errors += (align_to_angle(boxes, true[:, 4]) - true)[:, 4].abs().tolist()
     return len(errors) / objects, math.degrees(np.mean(errors))
 
 

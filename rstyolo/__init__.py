@@ -4,15 +4,20 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from rstyolo.api import RSTYOLO
-    from rstyolo.detections import Detections
-    from rstyolo.detector import Detector
-    from rstyolo.errors import UserError
+    from rstyolo.api.detector import Detector
+    from rstyolo.api.model import RSTYOLO
+    from rstyolo.structures.detections import Detections
+    from rstyolo.utils.errors import UserError
 
 __version__ = "0.1.0"
 __all__ = ["RSTYOLO", "Detections", "Detector", "UserError"]
 
-_HOMES = {"RSTYOLO": "api", "Detections": "detections", "Detector": "detector", "UserError": "errors"}
+_HOMES = {
+    "RSTYOLO": "api.model",
+    "Detections": "structures.detections",
+    "Detector": "api.detector",
+    "UserError": "utils.errors",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -3,12 +3,13 @@
 import hashlib
 from pathlib import Path
 
-from rstyolo import __version__, console
-from rstyolo.deploy.runtime import OnnxBackend, cuda_devices
-from rstyolo.errors import UserError
-from rstyolo.files import ASSETS, cache_folder, replacing
-from rstyolo.inference.backend import Backend
-from rstyolo.options.detect import DetectKeys
+from rstyolo import __version__
+from rstyolo.backends.base import Backend
+from rstyolo.backends.onnxruntime import OnnxBackend, cuda_devices
+from rstyolo.options.detect import DetectOptions
+from rstyolo.utils import console
+from rstyolo.utils.errors import UserError
+from rstyolo.utils.files import ASSETS, atomic_write, cache_folder
 
 _COPIES_KEPT = 16
 
@@ -24,32 +25,32 @@ def find_model(name: str) -> Path:
     raise UserError(f"model={name} is not a file, nor a bundled model ({', '.join(bundled)})")
 
 
-def trained_model(name: str) -> Path:
+def find_weights(name: str) -> Path:
     """Like ``find_model``, for commands that need weights."""
     if name.lower().endswith((".yaml", ".yml")):
         raise UserError(f"model={name} describes a network without weights: train it, and give its best.pt")
     return find_model(name)
 
 
-def compiled_copy(checkpoint: Path) -> Path:
+def cached_onnx(checkpoint: Path) -> Path:
     """Return the ONNX graph of a ``.pt`` file, which is made once and then found in the cache by its content."""
     with checkpoint.open("rb") as file:
         digest = hashlib.file_digest(file, "sha256").hexdigest()[:32]
     path = cache_folder("compiled") / f"{digest}-{__version__}.onnx"
     if not path.exists():
-        from rstyolo.deploy.graph import COMPILED_COPY, build_graph
-        from rstyolo.yolo.checkpoint import load_model
+        from rstyolo.export.onnx import COMPILED_COPY, build_graph
+        from rstyolo.models.checkpoint import load_model
 
-        model, card = load_model(checkpoint)
+        model, meta = load_model(checkpoint)
         console.note(f"Compiling {checkpoint.name}, once; later runs start faster")
-        with replacing(path) as scratch:
-            scratch.write_bytes(build_graph(model, card, (card.imgsz, card.imgsz), COMPILED_COPY).SerializeToString())
+        with atomic_write(path) as scratch:
+            scratch.write_bytes(build_graph(model, meta, (meta.imgsz, meta.imgsz), COMPILED_COPY).SerializeToString())
         for old in sorted(path.parent.glob("[!.]*"), key=lambda copy: -copy.stat().st_mtime)[_COPIES_KEPT:]:
             old.unlink(missing_ok=True)
     return path
 
 
-def _exported(path: Path, keys: DetectKeys, many: bool) -> Backend:
+def _exported(path: Path, keys: DetectOptions, many: bool) -> Backend:
     if keys.backend == "torch":
         raise UserError(f"backend=torch needs a .pt file, and {path} is an export")
     openvino = keys.backend == "openvino"
@@ -66,21 +67,21 @@ def _exported(path: Path, keys: DetectKeys, many: bool) -> Backend:
     return backend
 
 
-def open_backend(name: str, keys: DetectKeys, many: bool = True) -> Backend:
+def load_backend(name: str, keys: DetectOptions, many: bool = True) -> Backend:
     """Return the fastest way to run a model that the keys allow, for ``many`` images or for one at a time."""
-    path = trained_model(name)
+    path = find_weights(name)
     if path.suffix.lower() == ".onnx":
         return _exported(path, keys, many)
     if keys.backend == "openvino":
-        return _exported(compiled_copy(path), keys, many)
+        return _exported(cached_onnx(path), keys, many)
     on_processor = (keys.device or "").lower() == "cpu" or (keys.device is None and not cuda_devices())
     if keys.backend == "onnxruntime" and keys.half:
         raise UserError("half=True on onnxruntime needs an export: rstyolo export half=True")
     if keys.backend == "onnxruntime" or (keys.backend == "auto" and on_processor and not keys.half):
-        return OnnxBackend(compiled_copy(path), keys.device, many)
+        return OnnxBackend(cached_onnx(path), keys.device, many)
 
-    from rstyolo.yolo.backend import TorchBackend
-    from rstyolo.yolo.checkpoint import load_model
-    from rstyolo.yolo.devices import choose_device
+    from rstyolo.backends.devices import choose_device
+    from rstyolo.backends.torch import TorchBackend
+    from rstyolo.models.checkpoint import load_model
 
     return TorchBackend(*load_model(path), choose_device(keys.device), keys.half)

@@ -10,14 +10,14 @@ import cv2
 import numpy as np
 import rasterio
 
-from rstyolo.card import Card
 from rstyolo.data.dataset import read_dataset
+from rstyolo.data.formats.yolo import yolo_rows
 from rstyolo.data.problems import Problems
-from rstyolo.data.shapes import NAMES, SIDE, draw_sample
-from rstyolo.data.writers.text import yolo_rows
-from rstyolo.detections import Detections
-from rstyolo.options.base import DataKeys
-from rstyolo.options.parse import build, options_class
+from rstyolo.data.synthetic.shapes import NAMES, SIDE, draw_sample
+from rstyolo.options.base import DataOptions
+from rstyolo.options.parse import options_class, parse_options
+from rstyolo.structures.detections import Detections
+from rstyolo.structures.metadata import ModelMetadata
 from tests.oracles import polygon
 
 ROOT = Path(__file__).parents[1]
@@ -27,8 +27,8 @@ TINY = {"model": str(FIXTURES / "tiny.yaml"), "imgsz": 64, "epochs": 1, "plots":
 
 def run(mode, **keys):
     """Run a mode in this process, as the command line would."""
-    module = __import__(f"rstyolo.modes.{mode}", fromlist=["run"])
-    return module.run(build(options_class(mode), keys))
+    module = __import__(f"rstyolo.commands.{mode}", fromlist=["run"])
+    return module.run(parse_options(options_class(mode), keys))
 
 
 def command(*words, **keys):
@@ -94,7 +94,7 @@ def write_shapes(folder, **counts):
 def read(data, **keys):
     """Return a data set, all its samples, and its problems; faults are raised."""
     problems = Problems()
-    dataset = read_dataset(DataKeys(data=str(data), **keys), problems)
+    dataset = read_dataset(DataOptions(data=str(data), **keys), problems)
     problems.raise_faults()
     return dataset, [sample for samples in dataset.splits.values() for sample in samples], problems.found
 
@@ -111,10 +111,10 @@ def json_lines(folder):
 class Blobs:
     """A back end without a network: it finds white blobs, and so sees stubs at a tile's edge as a network does."""
 
-    lanes, batch_pixels = 2, 2**21
+    streams, batch_pixels = 2, 2**21
 
-    def __init__(self, shape=None, **card):
-        self.shape, self.card, self.inputs = shape, Card(**{"names": ("ship",), "imgsz": 1024} | card), []
+    def __init__(self, shape=None, **meta):
+        self.shape, self.meta, self.inputs = shape, ModelMetadata(**{"names": ("ship",), "imgsz": 1024} | meta), []
 
     def __call__(self, images):
         output = np.zeros((len(images), 6, 1000), np.float32)

@@ -3,9 +3,9 @@ import shlex
 
 import pytest
 
+from rstyolo.cli.arguments import read_words
 from rstyolo.cli.help import switches
-from rstyolo.cli.words import read_words
-from rstyolo.options.parse import MODES, build, keys, options_class
+from rstyolo.options.parse import MODES, keys, options_class, parse_options
 from tests.helpers import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -23,7 +23,7 @@ def test_every_documented_command_has_valid_keys():
     assert {mode for mode, _ in commands} == set(MODES)
     for mode, words in commands:
         cls = options_class(mode)
-        build(cls, read_words(shlex.split(words, comments=True), keys(cls), switches(mode)))
+        parse_options(cls, read_words(shlex.split(words, comments=True), keys(cls), switches(mode)))
 
 
 def test_the_example_for_other_detectors_runs():

@@ -16,10 +16,10 @@ import numpy as np
 from benchmarks.machine import ROOT
 from benchmarks.peer import offline_environment
 from rstyolo.data.dataset import load_dataset
-from rstyolo.data.images import read_image
-from rstyolo.data.writers.text import yolo_rows
-from rstyolo.geometry.letterbox import resize
-from rstyolo.options.base import DataKeys
+from rstyolo.data.formats.yolo import yolo_rows
+from rstyolo.imagery.rasters import read_image
+from rstyolo.imagery.resize import resize
+from rstyolo.options.base import DataOptions
 
 CELL = 256
 """The size at which both networks were trained."""
@@ -76,7 +76,7 @@ class Bench:
     def cells(self) -> list[tuple[np.ndarray, np.ndarray]]:
         """The pixels and corners of hrsc's validation images, each on a square of the trained size."""
         cells = []
-        for sample in load_dataset(DataKeys(data=str(self.data / "hrsc")), ("val",)).splits["val"]:
+        for sample in load_dataset(DataOptions(data=str(self.data / "hrsc")), ("val",)).splits["val"]:
             gain = CELL / max(sample.width, sample.height)
             size = np.rint(np.multiply(gain, (sample.width, sample.height))).astype(int)
             (x, y), square = (CELL - size) // 2, np.full((CELL, CELL, 3), 114, np.uint8)

@@ -5,15 +5,15 @@ import shutil
 
 import cv2
 import numpy as np
-
 import rstyolo.yolo  # noqa: F401  # keeps Ultralytics offline
+
 from benchmarks.speed.bench import Bench, Row, Rows, timed
-from rstyolo.card import Imagery
 from rstyolo.data.dataset import load_dataset
+from rstyolo.data.formats.yolo import yolo_rows
 from rstyolo.data.tiling import tile_samples
-from rstyolo.data.writers.text import yolo_rows
 from rstyolo.geometry.boxes import to_corners
-from rstyolo.options.base import DataKeys
+from rstyolo.options.base import DataOptions
+from rstyolo.structures.metadata import Imagery
 
 
 def labels(bench: Bench) -> Rows:
@@ -27,7 +27,7 @@ def labels(bench: Bench) -> Rows:
         corners = to_corners(rng.uniform((50, 50, 20, 8, -1.5), (590, 590, 50, 20, 1.5), (50, 5)))
         (root / f"images/{index}.jpg").write_bytes(image)
         (root / f"labels/{index}.txt").write_text(yolo_rows(np.zeros(50, int), corners, (640, 640)))
-    ours = timed(lambda: load_dataset(DataKeys(data=str(root)), ("train",)))
+    ours = timed(lambda: load_dataset(DataOptions(data=str(root)), ("train",)))
     theirs = timed(lambda: YOLODataset(str(root / "images"), data={"names": {0: "a"}}, task="obb", augment=False))
     yield Row("Reading 20,000 label files with a million boxes", "Ultralytics' scan", theirs, ours)
 
@@ -38,12 +38,12 @@ def tiling(bench: Bench) -> Rows:
     os.environ["RSTYOLO_CACHE"], root = str(bench.folder / "cache"), bench.folder / "set"
     for kind in ("images", "labels"):
         (root / kind / "train").mkdir(parents=True)
-    scenes = load_dataset(DataKeys(data=str(bench.data / "dota")), ("val",)).splits["val"] * 10
+    scenes = load_dataset(DataOptions(data=str(bench.data / "dota")), ("val",)).splits["val"] * 10
     for index, scene in enumerate(scenes):
         shutil.copyfile(scene.image, root / f"images/train/{index}{scene.image.suffix}")
         rows = yolo_rows(scene.labels.classes, scene.labels.corners, (scene.width, scene.height))
         (root / f"labels/train/{index}.txt").write_text(rows)
-    keys = DataKeys(data=str(root))
+    keys = DataOptions(data=str(root))
     ours = timed(lambda: tile_samples(load_dataset(keys, ("train",)).splits["train"], 1024, 200, Imagery()))
     theirs = timed(lambda: split_images_and_labels(str(root), str(bench.folder / "cut")))
     yield Row(f"Cutting {len(scenes)} DOTA scenes into tiles", "`split_dota`", theirs, ours)

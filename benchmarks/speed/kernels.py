@@ -6,22 +6,22 @@ from pathlib import Path
 
 import numpy as np
 import psutil
+import rstyolo.yolo  # noqa: F401  # keeps Ultralytics offline
 import shapely
 import torch
 
-import rstyolo.yolo  # noqa: F401  # keeps Ultralytics offline
 from benchmarks.speed.bench import Bench, Row, Rows, timed
 from rstyolo.data.records import Dataset, Labels, Sample
-from rstyolo.detections import Detections
+from rstyolo.evaluation.matching import THRESHOLDS
+from rstyolo.evaluation.metrics import evaluate
 from rstyolo.geometry.boxes import to_corners
 from rstyolo.geometry.nms import nms
-from rstyolo.metrics.matching import THRESHOLDS
-from rstyolo.metrics.score import score
+from rstyolo.models.architecture import read_architecture
+from rstyolo.models.model import RSTModel
 from rstyolo.options.method import Method
+from rstyolo.structures.detections import Detections
 from rstyolo.training.batches import Batch
 from rstyolo.training.loss import DetectionLoss
-from rstyolo.yolo.architecture import read_architecture
-from rstyolo.yolo.model import RSTModel
 
 _SIDE, _IMAGES, _OBJECTS, _CLASSES = 1024, 2, 1000, 15
 Work = Callable[[], object]
@@ -92,7 +92,7 @@ def _score(ours: bool) -> Work:
         Sample(Path(), _SIDE, _SIDE, Labels(to_corners(x), np.zeros(200, int), np.zeros(200, bool))) for x in truths
     ]
     found = [Detections(*_guesses(boxes, 5), np.zeros(1000, int)) for boxes in truths]
-    return lambda: score(Dataset(("a",), {}), samples, found) if ours else _shapely_scorer(samples, found)
+    return lambda: evaluate(Dataset(("a",), {}), samples, found) if ours else _shapely_scorer(samples, found)
 
 
 def _measure(work: Work) -> None:

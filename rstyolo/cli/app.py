@@ -7,9 +7,9 @@ import typer
 from rstyolo import __version__
 from rstyolo.cli.help import completions, defaults_yaml
 from rstyolo.cli.modes import run_mode
-from rstyolo.errors import UserError
 from rstyolo.options.advice import nearest
 from rstyolo.options.parse import MODES
+from rstyolo.utils.errors import UserError
 
 app = typer.Typer(
     help="Detect rotated objects, with precise angles.\n\nrstyolo MODE key=value ...; MODE --help lists the keys.",

@@ -2,11 +2,11 @@
 
 import sys
 
-from rstyolo import console
 from rstyolo.cli.modes import run_mode
-from rstyolo.errors import UserError, explained
 from rstyolo.options.advice import nearest
 from rstyolo.options.parse import MODES
+from rstyolo.utils import console
+from rstyolo.utils.errors import UserError, user_errors
 
 _INTERRUPTED = 130
 
@@ -30,7 +30,7 @@ def _mode_first(words: list[str]) -> list[str]:
 def main() -> None:
     """Run the command line. A user's mistake ends in one message, never a traceback."""
     try:
-        with explained():
+        with user_errors():
             words = _mode_first(sys.argv[1:])
             if words and words[0] in MODES:  # loading Typer would add a quarter to the time of a cold prediction
                 run_mode(words[0], words[1:])

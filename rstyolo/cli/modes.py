@@ -4,10 +4,10 @@ import os
 import sys
 from importlib import import_module
 
-from rstyolo import console
+from rstyolo.cli.arguments import read_words
 from rstyolo.cli.help import mode_help, switches
-from rstyolo.cli.words import read_words
-from rstyolo.options.parse import build, keys, options_class
+from rstyolo.options.parse import keys, options_class, parse_options
+from rstyolo.utils import console
 
 SKIPPED = 3
 """The exit status when some files could not be processed and the others were."""
@@ -19,9 +19,9 @@ def run_mode(mode: str, words: list[str]) -> None:
         console.note(mode_help(mode))
         return
     cls = options_class(mode)
-    options: object = build(cls, read_words(words, {*keys(cls), "cfg"}, switches(mode)))
+    options: object = parse_options(cls, read_words(words, {*keys(cls), "cfg"}, switches(mode)))
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # NumPy's work here is small, and its idle threads spin
-    result = import_module(f"rstyolo.modes.{mode}").run(options)
+    result = import_module(f"rstyolo.commands.{mode}").run(options)
     if skipped := getattr(result, "skipped", ()):
         console.warn(f"{len(skipped)} of the files could not be processed; they are named above")
         sys.exit(SKIPPED)

@@ -7,12 +7,12 @@ from pathlib import Path
 
 import numpy as np
 
-from rstyolo.data.problems import Kind, Problems
+from rstyolo.data.problems import ProblemKind, Problems
 from rstyolo.data.records import Dataset, Sample
 from rstyolo.data.splits import scene_name
 from rstyolo.geometry.boxes import envelopes, wrap
 from rstyolo.geometry.iou import box_iou
-from rstyolo.geometry.neighbours import measure_pairs, meeting_pairs
+from rstyolo.geometry.neighbours import measure_pairs, overlapping_pairs
 
 THIN = 2.0
 """Pixels at the network's input; a thinner box is mostly lost."""
@@ -47,17 +47,21 @@ def find_leaks(dataset: Dataset, problems: Problems) -> None:
             groups[_digest(image)][image] = split
     for members in groups.values():
         if len(firsts := {split: image for image, split in reversed(members.items())}) > 1:
-            problems.add(Kind.SHARED, " and ".join(f"{image} ({split})" for split, image in reversed(firsts.items())))
+            problems.add(
+                ProblemKind.SHARED, " and ".join(f"{image} ({split})" for split, image in reversed(firsts.items()))
+            )
 
 
 def find_near_duplicates(samples: Sequence[Sample], names: Sequence[str], problems: Problems) -> None:
     """Report pairs of boxes, of any classes, that all but coincide."""
     for sample in (sample for sample in samples if len(sample.labels) > 1):
         boxes, classes = sample.labels.boxes, sample.labels.classes
-        i, j = meeting_pairs(envelopes(boxes), envelopes(boxes))
+        i, j = overlapping_pairs(envelopes(boxes), envelopes(boxes))
         if (i < j).any():
             i, j = i[i < j], j[i < j]
             close = measure_pairs(box_iou, boxes, boxes, i, j) > _NEAR_DUPLICATE
             for a, b in zip(i[close], j[close], strict=True):
                 where = f"at {boxes[a, 0]:.0f}, {boxes[a, 1]:.0f}"
-                problems.add(Kind.OVERLAPPING, f"{sample.image}: {names[classes[a]]} and {names[classes[b]]} {where}")
+                problems.add(
+                    ProblemKind.OVERLAPPING, f"{sample.image}: {names[classes[a]]} and {names[classes[b]]} {where}"
+                )

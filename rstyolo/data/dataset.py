@@ -8,19 +8,19 @@ from typing import Any
 
 import yaml
 
-from rstyolo import console
-from rstyolo.data.naming import ClassIndex
-from rstyolo.data.problems import Kind, Problems
+from rstyolo.data.discovery.spec import DatasetSpec, find_spec
+from rstyolo.data.labels.classes import ClassIndex
+from rstyolo.data.problems import ProblemKind, Problems
 from rstyolo.data.records import Dataset
 from rstyolo.data.scanning import Scan, scan
-from rstyolo.data.spec import Spec, find_spec
 from rstyolo.data.splits import seeded_split, split_images
-from rstyolo.errors import UserError
-from rstyolo.files import replacing
-from rstyolo.options.base import DataKeys
+from rstyolo.options.base import DataOptions
+from rstyolo.utils import console
+from rstyolo.utils.errors import UserError
+from rstyolo.utils.files import atomic_write
 
 
-def _missing(spec: Spec, split: str, present: Sequence[str]) -> UserError:
+def _missing(spec: DatasetSpec, split: str, present: Sequence[str]) -> UserError:
     if places := spec.splits.get(split):
         place = next((place for place in places if not place.exists()), places[0])
         cause = f"{spec.source.name}: found no {split} images at {place}."
@@ -31,7 +31,7 @@ def _missing(spec: Spec, split: str, present: Sequence[str]) -> UserError:
     return UserError(f"{spec.source} has no {split} split, only {' and '.join(present)}{advice}")
 
 
-def _sources(spec: Spec, present: Sequence[str], wanted: Sequence[str]) -> dict[str, str]:
+def _sources(spec: DatasetSpec, present: Sequence[str], wanted: Sequence[str]) -> dict[str, str]:
     """Return the split on disk that each wanted one is read from."""
     sources = {}
     for split in wanted:
@@ -46,7 +46,7 @@ def _sources(spec: Spec, present: Sequence[str], wanted: Sequence[str]) -> dict[
     return sources
 
 
-def _settings(spec: Spec, names: tuple[str, ...]) -> dict[str, Any]:
+def _settings(spec: DatasetSpec, names: tuple[str, ...]) -> dict[str, Any]:
     settings, index = {"headings": names, **spec.settings}, ClassIndex(names, spec.source)
     for key in {"round", "headings"} & spec.settings.keys():
         for name in settings[key]:
@@ -56,28 +56,32 @@ def _settings(spec: Spec, names: tuple[str, ...]) -> dict[str, Any]:
     return settings
 
 
-def _check_splits(spec: Spec, images: dict[str, list[Path]], found: Scan, problems: Problems, labelled: bool) -> None:
+def _check_splits(
+    spec: DatasetSpec, images: dict[str, list[Path]], found: Scan, problems: Problems, labelled: bool
+) -> None:
     for split, members in images.items():
         bare = [image for image in members if image not in found.described and image in found.samples]
         if not any(image in found.samples for image in members):
-            problems.add(Kind.FAULT, f"none of the images in {members[0].parent} can be read. {spec.about}".strip())
+            problems.add(
+                ProblemKind.FAULT, f"none of the images in {members[0].parent} can be read. {spec.about}".strip()
+            )
         elif any(image in found.described for image in members):
             for image in bare:
-                problems.add(Kind.NO_LABELS, image)
-        elif labelled and split != "test" and Kind.FAULT not in problems.found:  # test labels are often withheld
+                problems.add(ProblemKind.NO_LABELS, image)
+        elif labelled and split != "test" and ProblemKind.FAULT not in problems.found:  # test labels are often withheld
             advice = (
                 spec.about
                 or "Put them beside the images or in a labels folder, or name them with annotations: in a YAML."
             )
             kind = f"{spec.labels} " if spec.labels else ""
-            problems.add(Kind.FAULT, f"found no {kind}labels for the images in {members[0].parent}. {advice}")
+            problems.add(ProblemKind.FAULT, f"found no {kind}labels for the images in {members[0].parent}. {advice}")
     for (first, ours), (second, theirs) in itertools.combinations(images.items(), 2):
         if first == "train" or ours != theirs:  # a set with no validation images of its own names its test set twice
             for image in sorted(set(ours) & set(theirs)):
-                problems.add(Kind.SHARED, f"{image} ({first} and {second})")
+                problems.add(ProblemKind.SHARED, f"{image} ({first} and {second})")
 
 
-def _keys_to_read_back(spec: Spec, found: Scan) -> dict[str, object]:
+def _keys_to_read_back(spec: DatasetSpec, found: Scan) -> dict[str, object]:
     keys = {"path": str(spec.root), "names": list(found.names), "labels": found.format, **spec.settings}
     if stated := spec.annotations.get("train"):
         keys["annotations"] = list(map(str, stated))
@@ -85,7 +89,7 @@ def _keys_to_read_back(spec: Spec, found: Scan) -> dict[str, object]:
 
 
 def read_dataset(
-    keys: DataKeys, problems: Problems, splits: Sequence[str] | None = None, seed: int = 0, labelled: bool = True
+    keys: DataOptions, problems: Problems, splits: Sequence[str] | None = None, seed: int = 0, labelled: bool = True
 ) -> Dataset:
     """Read a data set and leave its problems to the caller.
 
@@ -116,9 +120,9 @@ def read_dataset(
         if not found.samples:
             problems.raise_faults()
             raise _missing(spec, "train", [])
-        problems.add(Kind.REMARK, f"found no images in {spec.root}, so their sizes are taken from the labels")
+        problems.add(ProblemKind.REMARK, f"found no images in {spec.root}, so their sizes are taken from the labels")
         samples = {"train": list(found.samples.values())}
-    elif "val" in sources and sources.get("train") == sources["val"] and Kind.FAULT not in problems.found:
+    elif "val" in sources and sources.get("train") == sources["val"] and ProblemKind.FAULT not in problems.found:
         samples["train"], samples["val"] = train, val = seeded_split(samples["train"], seed, spec.source)
         made_split = _keys_to_read_back(spec, found)
         console.note(
@@ -136,20 +140,20 @@ def read_dataset(
     )
 
 
-def load_dataset(keys: DataKeys, splits: Sequence[str], seed: int = 0) -> Dataset:
+def load_dataset(keys: DataOptions, splits: Sequence[str], seed: int = 0) -> Dataset:
     """Load the given splits, warning of labels that were put right and raising ``UserError`` for any that cannot be.
 
     Asking for train and val where there is no val makes a seeded split; one split alone takes such a folder whole.
     """
     problems = Problems()
     dataset = read_dataset(keys, problems, splits, seed)
-    problems.settle()
+    problems.report()
     return dataset
 
 
 def write_yaml(path: Path, keys: dict[str, object]) -> None:
     """Write a data YAML."""
-    with replacing(path) as scratch:
+    with atomic_write(path) as scratch:
         scratch.write_text(yaml.safe_dump(keys, sort_keys=False, allow_unicode=True), "utf-8")
 
 
@@ -159,7 +163,7 @@ def store_split(dataset: Dataset, folder: Path) -> Path | None:
         return None
     lists = {split: folder / f"{split}.txt" for split in dataset.splits}
     for split, samples in dataset.splits.items():
-        with replacing(lists[split]) as scratch:
+        with atomic_write(lists[split]) as scratch:
             scratch.write_text("".join(f"{sample.image}\n" for sample in samples), "utf-8", "surrogateescape")
     write_yaml(
         folder / "data.yaml", {split: str(path.absolute()) for split, path in lists.items()} | dataset.made_split

@@ -2,11 +2,11 @@
 
 from enum import Enum
 
-from rstyolo import console
-from rstyolo.errors import UserError
+from rstyolo.utils import console
+from rstyolo.utils.errors import UserError
 
 
-class Kind(Enum):
+class ProblemKind(Enum):
     """A kind of problem, and what is done about it."""
 
     FAULT = "faults in the labels, which stop train, val and convert"
@@ -31,27 +31,27 @@ class Problems:
     """The problems found so far, by kind."""
 
     def __init__(self) -> None:
-        self.found: dict[Kind, list[str]] = {}
+        self.found: dict[ProblemKind, list[str]] = {}
 
-    def add(self, kind: Kind, where: object) -> None:
+    def add(self, kind: ProblemKind, where: object) -> None:
         """Record one case."""
         self.found.setdefault(kind, []).append(str(where))
 
-    def summary(self, kind: Kind, shown: int) -> str:
+    def summary(self, kind: ProblemKind, shown: int) -> str:
         """Describe the cases of one kind, naming the first few."""
         cases = list(dict.fromkeys(self.found[kind]))
         rest = [f"and {len(cases) - shown} more"] if len(cases) > shown else []
         return "\n  ".join([f"{kind.value} ({len(cases)}):", *cases[:shown], *rest])
 
-    def settle(self) -> None:
+    def report(self) -> None:
         """Warn of what was put right or left out, and raise if anything could not be."""
-        for kind in Kind:
-            if kind in self.found and kind is not Kind.FAULT:
-                console.warn(self.summary(kind, 20 if kind is Kind.UNREADABLE else 3))
+        for kind in ProblemKind:
+            if kind in self.found and kind is not ProblemKind.FAULT:
+                console.warn(self.summary(kind, 20 if kind is ProblemKind.UNREADABLE else 3))
         self.raise_faults()
 
     def raise_faults(self) -> None:
         """Raise the faults, if there are any."""
-        if faults := list(dict.fromkeys(self.found.get(Kind.FAULT, []))):
+        if faults := list(dict.fromkeys(self.found.get(ProblemKind.FAULT, []))):
             rest = [f"and {len(faults) - 3} more: rstyolo inspect lists them all"] if len(faults) > 3 else []
             raise UserError("\n".join(faults[:3] + rest))

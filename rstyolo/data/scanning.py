@@ -8,18 +8,18 @@ from pathlib import Path, PurePosixPath
 
 import numpy as np
 
-from rstyolo import console
-from rstyolo.data.cleaning import clean
+from rstyolo.data.discovery.pairing import Pairing
+from rstyolo.data.discovery.spec import DatasetSpec
 from rstyolo.data.formats.base import Annotation, locate
-from rstyolo.data.headers import Header, read_header
-from rstyolo.data.images import read_image
-from rstyolo.data.naming import ClassIndex, names_from_labels
-from rstyolo.data.pairing import Pairing
-from rstyolo.data.placing import in_pixels
-from rstyolo.data.problems import Kind, Problems
+from rstyolo.data.labels.classes import ClassIndex, names_from_labels
+from rstyolo.data.labels.cleaning import clean
+from rstyolo.data.labels.coordinates import in_pixels
+from rstyolo.data.problems import ProblemKind, Problems
 from rstyolo.data.records import Labels, Sample
-from rstyolo.data.spec import Spec
-from rstyolo.errors import UserError
+from rstyolo.imagery.headers import Header, read_header
+from rstyolo.imagery.rasters import read_image
+from rstyolo.utils import console
+from rstyolo.utils.errors import UserError
 
 _LABELS_AT_ONCE = 8192  # enough to spread NumPy's overhead, few enough to stay in the processor's cache
 
@@ -63,18 +63,18 @@ def _samples(entries: list[_Entry], index: ClassIndex, problems: Problems) -> It
     for number, (image, header, own) in enumerate(entries):
         for record in own:
             for remark in record.remarks:
-                problems.add(Kind.REMARK, remark)
+                problems.add(ProblemKind.REMARK, remark)
             try:
                 columns.append((in_pixels(record, image, header, problems), index.indices(record), record.ignored))
             except UserError as error:
-                problems.add(Kind.FAULT, error)
+                problems.add(ProblemKind.FAULT, error)
                 continue
             records.append(record)
             owners.append(number)
     counts = [len(record.corners) for record in records]
     starts = [0, *itertools.accumulate(counts)]
 
-    def report(kind: Kind, row: int) -> None:
+    def report(kind: ProblemKind, row: int) -> None:
         number = bisect.bisect(starts, row) - 1
         problems.add(kind, locate(records[number].file, records[number].places[row - starts[number]]))
 
@@ -90,14 +90,14 @@ def _samples(entries: list[_Entry], index: ClassIndex, problems: Problems) -> It
         )
 
 
-def _without_images(spec: Spec, records: Sequence[Annotation]) -> Iterator[_Entry]:
+def _without_images(spec: DatasetSpec, records: Sequence[Annotation]) -> Iterator[_Entry]:
     for record in records:
         if record.size and min(record.size) >= 1:
             name = PurePosixPath(str(record.image).replace("\\", "/").split("?d=")[-1].split("?")[0]).name
             yield spec.root / name, Header(round(record.size[0]), round(record.size[1])), [record]
 
 
-def scan(spec: Spec, splits: dict[str, list[Path]], wanted: Sequence[str], problems: Problems) -> Scan:
+def scan(spec: DatasetSpec, splits: dict[str, list[Path]], wanted: Sequence[str], problems: Problems) -> Scan:
     """Read the wanted splits. With no images at all, labels that state their images' sizes are read alone."""
     pairing = Pairing(spec, splits, problems)
     images = list(dict.fromkeys(image for split in wanted for image in splits[split]))
@@ -108,7 +108,7 @@ def scan(spec: Spec, splits: dict[str, list[Path]], wanted: Sequence[str], probl
             try:
                 header = checked_header(image)
             except UserError as error:
-                problems.add(Kind.UNREADABLE, error)
+                problems.add(ProblemKind.UNREADABLE, error)
                 skipped.append(image)
             else:
                 if (own := pairing.annotations(image)) is not None:
@@ -117,7 +117,7 @@ def scan(spec: Spec, splits: dict[str, list[Path]], wanted: Sequence[str], probl
             advance()
     for record in pairing.homeless if splits else ():
         if len(record.corners):
-            problems.add(Kind.NO_IMAGE, f"{record.file}: {record.image}")
+            problems.add(ProblemKind.NO_IMAGE, f"{record.file}: {record.image}")
     records = [record for _, _, own in entries for record in own]
     names, source = spec.names, spec.source
     if names is None:  # from every split, so that each gets the same indices whichever is asked for

@@ -5,14 +5,14 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
+from rstyolo.data.discovery.listing import SPLITS, images_under, split_word
+from rstyolo.data.discovery.spec import DatasetSpec, absolute
 from rstyolo.data.formats.documents import read_lines
-from rstyolo.data.headers import IMAGE_SUFFIXES
-from rstyolo.data.listing import SPLITS, images_under, split_word
-from rstyolo.data.problems import Kind, Problems
+from rstyolo.data.problems import ProblemKind, Problems
 from rstyolo.data.records import Sample
-from rstyolo.data.spec import Spec, absolute
-from rstyolo.errors import UserError
-from rstyolo.files import fold
+from rstyolo.imagery.headers import IMAGE_SUFFIXES
+from rstyolo.utils.errors import UserError
+from rstyolo.utils.files import normalize_name
 
 VAL_SHARE = 0.2
 
@@ -28,11 +28,13 @@ def scene_name(stem: str) -> str:
     return tile_origin(re.sub(r"\.rf\.[0-9a-f]+$", "", stem))[0]
 
 
-def _listed_images(spec: Spec, file: Path) -> list[Path]:
-    by_stem = {fold(image.stem): image for folder in spec.images if folder.is_dir() for image in images_under(folder)}
+def _listed_images(spec: DatasetSpec, file: Path) -> list[Path]:
+    by_stem = {
+        normalize_name(image.stem): image for folder in spec.images if folder.is_dir() for image in images_under(folder)
+    }
     found = []
     for line in filter(None, map(str.strip, read_lines(file))):
-        if image := by_stem.get(fold(line)):
+        if image := by_stem.get(normalize_name(line)):
             found.append(image)
         elif not line.startswith("#"):
             choices = [absolute(line, base) for base in (file.parent, spec.root, Path.cwd())]
@@ -40,24 +42,24 @@ def _listed_images(spec: Spec, file: Path) -> list[Path]:
     return found
 
 
-def _images_at(spec: Spec, entry: Path) -> list[Path]:
+def _images_at(spec: DatasetSpec, entry: Path) -> list[Path]:
     if entry.is_dir():
         return images_under(entry)
     return [entry] if entry.suffix.lower() in IMAGE_SUFFIXES else _listed_images(spec, entry)
 
 
-def _by_folder_names(spec: Spec, problems: Problems) -> dict[str, list[Path]]:
+def _by_folder_names(spec: DatasetSpec, problems: Problems) -> dict[str, list[Path]]:
     images = images_under(spec.root) if spec.root.is_dir() else []
     words = {folder: split_word(folder.relative_to(spec.root).parts) for folder in {image.parent for image in images}}
     if not any(words.values()) or (None in words.values() and len(set(words.values())) == 2):
         return {"train": images} if images else {}
     for folder in sorted(folder for folder, word in words.items() if word is None):
-        problems.add(Kind.NO_SPLIT, folder)
+        problems.add(ProblemKind.NO_SPLIT, folder)
     found = {split: [image for image in images if words[image.parent] == split] for split in SPLITS}
     return {split: members for split, members in found.items() if members}
 
 
-def split_images(spec: Spec, problems: Problems) -> dict[str, list[Path]]:
+def split_images(spec: DatasetSpec, problems: Problems) -> dict[str, list[Path]]:
     """Return the images of each split that is on disk. A folder without splits comes whole, as "train"."""
     if not spec.splits:
         return _by_folder_names(spec, problems)
@@ -70,7 +72,7 @@ def split_images(spec: Spec, problems: Problems) -> dict[str, list[Path]]:
 
 def seeded_split(samples: Sequence[Sample], seed: int, source: Path) -> tuple[list[Sample], list[Sample]]:
     """Set a fifth of the images aside for validation. Tiles and augmented copies of one scene stay together."""
-    scenes = [fold(scene_name(sample.image.stem)) for sample in samples]
+    scenes = [normalize_name(scene_name(sample.image.stem)) for sample in samples]
     labelled = {scene for scene, sample in zip(scenes, samples, strict=True) if not sample.labels.ignored.all()}
     if len(labelled) < 2:
         raise UserError(

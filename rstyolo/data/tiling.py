@@ -8,18 +8,18 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from rstyolo import console
-from rstyolo.card import Imagery
-from rstyolo.data.headers import read_header
-from rstyolo.data.images import spread
-from rstyolo.data.rasters import open_raster
 from rstyolo.data.records import Labels, Sample
-from rstyolo.files import cache_folder, replacing
 from rstyolo.geometry.boxes import envelopes, to_corners
-from rstyolo.geometry.cutting import cut_boxes
-from rstyolo.geometry.letterbox import PAD_VALUE
+from rstyolo.geometry.cutting import clip_boxes
 from rstyolo.geometry.tiles import tile_windows
-from rstyolo.threads import CORES
+from rstyolo.imagery.headers import read_header
+from rstyolo.imagery.rasters import open_raster
+from rstyolo.imagery.resize import PAD_VALUE
+from rstyolo.structures.metadata import Imagery
+from rstyolo.utils import console
+from rstyolo.utils.files import atomic_write, cache_folder
+from rstyolo.utils.sampling import evenly_spaced
+from rstyolo.utils.threads import CORES
 
 _PADDING = (PAD_VALUE,) * 3
 _DECODED_BYTES = 4 * 2**30  # of all the scenes that are open at once
@@ -32,7 +32,7 @@ def _cut_labels(labels: Labels, bounds: np.ndarray, window: np.ndarray) -> Label
     cut = np.flatnonzero(((bounds[near, :2] < window[:2]) | (bounds[near, 2:] > window[2:])).any(1))
     keep = np.ones(len(near), bool)
     if len(cut):
-        seen, fitted, scraps = cut_boxes(labels.boxes[near[cut]], tuple(window))
+        seen, fitted, scraps = clip_boxes(labels.boxes[near[cut]], tuple(window))
         keep[cut], cut = False, cut[seen]
         keep[cut], corners[cut] = True, to_corners(fitted, labels.headings[near[cut]])
         ignored[cut] |= scraps
@@ -56,7 +56,7 @@ def _tile_scene(sample: Sample, tile: int, overlap: int, imagery: Imagery, cache
     folder = _scene_folder(cache, sample.image, imagery)
     paths = {
         index: folder / f"{sample.image.stem[:48]}__{tile}__{windows[index, 0]}___{windows[index, 1]}{suffix}"
-        for index in sorted(occupied + spread(empty, max(len(occupied), 4)))
+        for index in sorted(occupied + evenly_spaced(empty, max(len(occupied), 4)))
     }
 
     def is_blank(index: int) -> bool:
@@ -74,7 +74,7 @@ def _tile_scene(sample: Sample, tile: int, overlap: int, imagery: Imagery, cache
                     pixels = cv2.copyMakeBorder(
                         pixels, 0, lacking[0], 0, lacking[1], cv2.BORDER_CONSTANT, value=_PADDING
                     )
-                with replacing(paths[index]) as scratch:
+                with atomic_write(paths[index]) as scratch:
                     scratch.write_bytes(cv2.imencode(suffix, pixels)[1].data)
     return [Sample(path, tile, tile, labels[index]) for index, path in paths.items() if not is_blank(index)]
 

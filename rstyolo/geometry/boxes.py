@@ -24,7 +24,7 @@ def canonical(boxes: Array) -> Array:
     return xp.stack((boxes[..., 0], boxes[..., 1], xp.maximum(w, h), xp.minimum(w, h), theta), -1)
 
 
-def turned_towards(boxes: Array, angles: Array) -> Array:
+def align_to_angle(boxes: Array, angles: Array) -> Array:
     """Describe the same (..., 5) rectangles by the one of their four directions that is nearest to ``angles``."""
     xp = namespace(boxes)
     w, h, theta = boxes[..., 2], boxes[..., 3], boxes[..., 4]
@@ -36,7 +36,7 @@ def turned_towards(boxes: Array, angles: Array) -> Array:
 
 def snap_heading(boxes: Array, directions: Array) -> Array:
     """Return the one of each box's four directions that is nearest to ``directions``, in [0, 2π)."""
-    return wrap(turned_towards(boxes, directions)[..., 4] - math.pi, 2 * math.pi) + math.pi
+    return wrap(align_to_angle(boxes, directions)[..., 4] - math.pi, 2 * math.pi) + math.pi
 
 
 def corner_offsets(w: Array, h: Array, theta: Array) -> tuple[Array, Array]:
@@ -50,7 +50,7 @@ def corner_offsets(w: Array, h: Array, theta: Array) -> tuple[Array, Array]:
 def to_corners(boxes: np.ndarray, headings: np.ndarray | None = None) -> np.ndarray:
     """Return the (..., 4, 2) corners of (..., 5) boxes, clockwise on screen; with headings, the front edge is first."""
     if headings is not None:
-        boxes = turned_towards(boxes, headings + QUARTER_TURN)
+        boxes = align_to_angle(boxes, headings + QUARTER_TURN)
     x, y = corner_offsets(boxes[..., 2], boxes[..., 3], boxes[..., 4])
     return np.moveaxis(np.stack((x + boxes[..., 0], y + boxes[..., 1]), -1), 0, -2)
 
@@ -90,21 +90,21 @@ def envelopes(boxes: Array) -> Array:
     return xp.stack((boxes[..., 0] - x, boxes[..., 1] - y, boxes[..., 0] + x, boxes[..., 1] + y), -1)
 
 
-def to_frame(x: Array, y: Array, boxes: Array) -> tuple[Array, Array]:
+def to_box_frame(x: Array, y: Array, boxes: Array) -> tuple[Array, Array]:
     """Express points in the frame of boxes: u along side w and v along side h, from the centre."""
     xp = namespace(boxes)
     cos, sin, dx, dy = xp.cos(boxes[..., 4]), xp.sin(boxes[..., 4]), x - boxes[..., 0], y - boxes[..., 1]
     return dx * cos + dy * sin, dy * cos - dx * sin
 
 
-def move_directions(angles: np.ndarray, matrix: np.ndarray) -> np.ndarray:
+def transform_angles(angles: np.ndarray, matrix: np.ndarray) -> np.ndarray:
     """Return where directions point after the (2, 3) affine map, in [0, 2π)."""
     x, y = matrix[:, :2] @ np.stack((np.cos(angles), np.sin(angles)))
     return np.arctan2(y, x) % (2 * math.pi)
 
 
-def move_boxes(boxes: np.ndarray, matrix: np.ndarray) -> np.ndarray:
+def transform_boxes(boxes: np.ndarray, matrix: np.ndarray) -> np.ndarray:
     """Carry (N, 5) boxes through a (2, 3) map that shifts, turns, mirrors and scales both axes alike."""
     scale = math.sqrt(abs(matrix[0, 0] * matrix[1, 1] - matrix[0, 1] * matrix[1, 0]))
     centres = boxes[:, :2] @ matrix[:, :2].T + matrix[:, 2]
-    return np.column_stack((centres, boxes[:, 2:4] * scale, wrap(move_directions(boxes[:, 4], matrix))))
+    return np.column_stack((centres, boxes[:, 2:4] * scale, wrap(transform_angles(boxes[:, 4], matrix))))

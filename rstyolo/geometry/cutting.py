@@ -49,7 +49,7 @@ def visible_fit(boxes: np.ndarray, window: tuple[float, float, float, float]) ->
     return fitted, share
 
 
-def cut_boxes(
+def clip_boxes(
     boxes: np.ndarray, window: tuple[float, float, float, float]
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Cut canonical (N, 5) labels to a window, for training.

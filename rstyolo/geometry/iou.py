@@ -6,14 +6,14 @@ special case for shared edges, so it batches, differentiates and exports to ONNX
 """
 
 from rstyolo.geometry.arrays import Array, namespace
-from rstyolo.geometry.boxes import corner_offsets, to_frame
+from rstyolo.geometry.boxes import corner_offsets, to_box_frame
 
 _TINY = 1e-12
 
 
 def outline_in_frame(a: Array, b: Array) -> tuple[Array, Array]:
     """Return u and v, each (4, ...), of the corners of boxes ``a`` in the frame of boxes ``b``."""
-    u, v = to_frame(a[..., 0], a[..., 1], b)
+    u, v = to_box_frame(a[..., 0], a[..., 1], b)
     du, dv = corner_offsets(a[..., 2], a[..., 3], a[..., 4] - b[..., 4])
     return u + du, v + dv
 
@@ -63,6 +63,6 @@ def box_iou(a: Array, b: Array) -> Array:
 
 def polygon_iou(polygons: Array, boxes: Array) -> Array:
     """Return the true IoU of (N, P, 2) simple polygons, of either winding, with (N, 5) boxes, pair by pair."""
-    u, v = to_frame(polygons[..., 0].T, polygons[..., 1].T, boxes)
+    u, v = to_box_frame(polygons[..., 0].T, polygons[..., 1].T, boxes)
     area = abs((u * edge_steps(v) - v * edge_steps(u)).sum(0)) / 2
     return _ratio(_shared_area(u, v, boxes), area + boxes[..., 2] * boxes[..., 3])

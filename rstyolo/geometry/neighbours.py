@@ -12,7 +12,7 @@ def _meet(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     return (a[0] < b[2]) & (b[0] < a[2]) & (a[1] < b[3]) & (b[1] < a[3])
 
 
-def meeting_pairs(a: np.ndarray, b: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def overlapping_pairs(a: np.ndarray, b: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return indices (i, j), in no order, of all pairs of upright (N, 4) and (M, 4) envelopes that overlap."""
     found = [(np.zeros(0, np.intp), np.zeros(0, np.intp))]
     work = [(np.arange(len(a)), np.ascontiguousarray(a.T), np.arange(len(b)), np.ascontiguousarray(b.T))]

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rstyolo.geometry.boxes import envelopes, turned_towards
+from rstyolo.geometry.boxes import align_to_angle, envelopes
 from rstyolo.geometry.iou import box_iou
-from rstyolo.geometry.neighbours import measure_pairs, meeting_pairs
+from rstyolo.geometry.neighbours import measure_pairs, overlapping_pairs
 
 VOTING_IOU = 0.55
 _FIRST_BLOCK, _LARGEST_BLOCK = 64, 1024
@@ -43,7 +43,7 @@ def nms(
     waiting = np.argsort(-scores, kind="stable")
 
     def clashes(better: np.ndarray, worse: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        i, j = meeting_pairs(bounds[better], bounds[worse])
+        i, j = overlapping_pairs(bounds[better], bounds[worse])
         possible = i < j if better is worse else np.ones(len(i), bool)
         if classes is not None:
             possible &= classes[better[i]] == classes[worse[j]]
@@ -79,7 +79,7 @@ def vote(rows: np.ndarray, clusters: Clusters, weights: np.ndarray) -> np.ndarra
 
     Each voter is first turned by the multiple of 90° that brings it nearest its owner: a plain mean would ruin squares.
     """
-    weighted = np.column_stack((turned_towards(rows, rows[clusters.owner, 4]), rows[:, 5:])) * weights[:, None]
+    weighted = np.column_stack((align_to_angle(rows, rows[clusters.owner, 4]), rows[:, 5:])) * weights[:, None]
     cells = (clusters.owner[:, None] * rows.shape[1] + np.arange(rows.shape[1])).ravel()
     sums = np.bincount(cells, weighted.ravel(), weighted.size).reshape(weighted.shape)
     return sums[clusters.kept] / np.bincount(clusters.owner, weights)[clusters.kept, None]

@@ -2,7 +2,10 @@
 
 import numpy as np
 
-from rstyolo.errors import UserError
+from rstyolo.utils.errors import UserError
+
+Window = tuple[int, int, int, int]
+"""x0, y0, x1, y1 in pixels of the image."""
 
 
 def default_overlap(tile: int) -> int:

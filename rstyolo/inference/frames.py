@@ -6,8 +6,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from rstyolo.card import Imagery
-from rstyolo.data.rasters import open_raster
+from rstyolo.imagery.rasters import open_raster
+from rstyolo.structures.metadata import Imagery
 
 
 @dataclass

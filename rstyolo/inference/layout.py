@@ -4,15 +4,12 @@ import math
 from dataclasses import dataclass
 from typing import Self
 
-from rstyolo.card import Card
-from rstyolo.errors import UserError
-from rstyolo.geometry.letterbox import scaled_size
-from rstyolo.geometry.tiles import default_overlap, tile_windows
-from rstyolo.inference.backend import STRIDE
-from rstyolo.options.detect import DetectKeys
-
-Window = tuple[int, int, int, int]
-"""x0, y0, x1, y1 in pixels of the image."""
+from rstyolo.backends.base import STRIDE
+from rstyolo.geometry.tiles import Window, default_overlap, tile_windows
+from rstyolo.imagery.resize import scaled_size
+from rstyolo.options.detect import DetectOptions
+from rstyolo.structures.metadata import ModelMetadata
+from rstyolo.utils.errors import UserError
 
 MAX_INPUT_SIDE = 8192
 
@@ -30,7 +27,7 @@ class Layout:
     scales: tuple[float, ...] = (1.0,)
 
     @classmethod
-    def choose(cls, card: Card, shape: tuple[int, int] | None, keys: DetectKeys) -> Self:
+    def choose(cls, meta: ModelMetadata, shape: tuple[int, int] | None, keys: DetectOptions) -> Self:
         """Settle the layout for a back end with this card and fixed input (height, width), or say why none fits."""
         canvas = (shape[1], shape[0]) if shape else None
         asked = _asked_size(keys.imgsz)
@@ -38,8 +35,8 @@ class Layout:
             raise UserError(
                 f"this model takes only imgsz=[{canvas[1]},{canvas[0]}]: leave imgsz out, or export with dynamic=True"
             )
-        fit = canvas or asked or (card.imgsz, card.imgsz)
-        if keys.tile is False or not (keys.tile or card.tile):
+        fit = canvas or asked or (meta.imgsz, meta.imgsz)
+        if keys.tile is False or not (keys.tile or meta.tile):
             if keys.scales or keys.overlap is not None:
                 raise UserError("overlap and scales apply to tiles: give tile=N too")
             return cls(fit, canvas, keys.rect)
@@ -54,12 +51,12 @@ class Layout:
                     "the tiles, or export with dynamic=True"
                 )
         else:
-            tile = card.tile or min(fit)
-            gain = (min(fit) if asked or not card.tile else card.imgsz) / tile
+            tile = meta.tile or min(fit)
+            gain = (min(fit) if asked or not meta.tile else meta.imgsz) / tile
             tile = int(min(canvas) / gain + 1e-6) if canvas else tile  # the trained scale matters, not the tile's size
         overlap = keys.overlap
         if overlap is None:
-            overlap = card.overlap if tile == card.tile and card.overlap is not None else default_overlap(tile)
+            overlap = meta.overlap if tile == meta.tile and meta.overlap is not None else default_overlap(tile)
         if overlap > 0.9 * tile:
             raise UserError(f"overlap={overlap} is too much for {tile} px tiles: use at most {int(0.9 * tile)}")
         if not all(0.01 <= scale <= 1 for scale in keys.scales):

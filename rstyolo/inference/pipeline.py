@@ -9,20 +9,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rstyolo import console
-from rstyolo.card import Imagery
-from rstyolo.data.rasters import open_raster
-from rstyolo.detections import Detections
-from rstyolo.errors import UserError
-from rstyolo.inference.backend import Backend
-from rstyolo.inference.candidates import COLUMNS, candidates, settle, to_detections
+from rstyolo.backends.base import Backend
+from rstyolo.geometry.tiles import Window
+from rstyolo.imagery.rasters import open_raster
+from rstyolo.imagery.windows import PREVIEW_SIDE, preview_of, read_window
 from rstyolo.inference.frames import Frame
-from rstyolo.inference.layout import Layout, Window
-from rstyolo.inference.scenes import PREVIEW_SIDE, preview_of, read_window
-from rstyolo.inference.seams import merge_tiles
+from rstyolo.inference.layout import Layout
+from rstyolo.inference.postprocess import COLUMNS, candidates, suppress_and_vote, to_detections
+from rstyolo.inference.tile_merging import merge_tiles
 from rstyolo.inference.views import make_views
-from rstyolo.options.detect import DetectKeys
-from rstyolo.threads import mapped
+from rstyolo.options.detect import DetectOptions
+from rstyolo.structures.detections import Detections
+from rstyolo.structures.metadata import Imagery
+from rstyolo.utils import console
+from rstyolo.utils.errors import UserError
+from rstyolo.utils.threads import parallel_map
 
 _MANY_TILES = 16  # from here on, a scene gets a progress bar
 _HEAVY_SHRINKING = 8
@@ -50,13 +51,13 @@ def _counted(windows: list[tuple[Window, float]], frame: Frame) -> Iterator[tupl
 class Pipeline:
     """A back end with the keys that decide what it detects."""
 
-    def __init__(self, backend: Backend, keys: DetectKeys, quiet: bool = False) -> None:
+    def __init__(self, backend: Backend, keys: DetectOptions, quiet: bool = False) -> None:
         """With ``quiet``, it does not say how it cuts or shrinks images."""
-        self.backend, self.keys, self.card, self.quiet = backend, keys, backend.card, quiet
-        self.layout = Layout.choose(self.card, backend.shape, keys)
-        self.imagery: Imagery = replace(self.card.imagery, bands=keys.bands) if keys.bands else self.card.imagery
-        if wrong := [index for index in keys.classes or () if not 0 <= index < len(self.card.names)]:
-            raise UserError(f"classes={wrong} is not among this model's classes, 0 to {len(self.card.names) - 1}")
+        self.backend, self.keys, self.meta, self.quiet = backend, keys, backend.meta, quiet
+        self.layout = Layout.choose(self.meta, backend.shape, keys)
+        self.imagery: Imagery = replace(self.meta.imagery, bands=keys.bands) if keys.bands else self.meta.imagery
+        if wrong := [index for index in keys.classes or () if not 0 <= index < len(self.meta.names)]:
+            raise UserError(f"classes={wrong} is not among this model's classes, 0 to {len(self.meta.names) - 1}")
         self._said: set[str] = set()
 
     def detect(self, frame: Frame, preview: bool = False) -> Detections:
@@ -74,13 +75,13 @@ class Pipeline:
         pieces = (piece for frame in frames for piece in self._pieces(frame, preview))
         side = min(self.layout.tile * self.layout.gain, 8192) if self.layout.tile else max(self.layout.fit)
         batch = self.keys.batch or max(1, min(32, int(self.backend.batch_pixels / side**2)))
-        yield from self._assembled(mapped(self._run, self._chunks(pieces, batch), self.backend.lanes), skipped)
+        yield from self._assembled(parallel_map(self._run, self._chunks(pieces, batch), self.backend.streams), skipped)
 
     def detect_files(self, paths: Sequence[Path]) -> list[Detections]:
         """Return the detections of each image file."""
         detections = []
         with console.progress("Validating", len(paths)) as advance:
-            for _, found in self.stream(mapped(lambda path: Frame.read(path, self.imagery), paths)):
+            for _, found in self.stream(parallel_map(lambda path: Frame.read(path, self.imagery), paths)):
                 detections.append(found)
                 advance()
         return detections
@@ -149,7 +150,7 @@ class Pipeline:
                 for (number, view), *outputs in zip(part, *self.backend(images), strict=True):
                     tables[number].append(candidates(outputs[0], outputs[1], view.to_image, self.keys))
         return [
-            (piece._replace(pixels=None), settle(views or [np.zeros((0, COLUMNS))], self.keys))
+            (piece._replace(pixels=None), suppress_and_vote(views or [np.zeros((0, COLUMNS))], self.keys))
             for piece, views in zip(chunk, tables, strict=True)
         ]
 
@@ -172,7 +173,7 @@ class Pipeline:
 
     def _merged(self, frame: Frame, tiles: list[tuple[np.ndarray, Window, float]]) -> Detections:
         table = tiles[0][0] if len(tiles) == 1 else merge_tiles(tiles, frame.width, frame.height, self.keys)
-        found, cap = to_detections(table, self.card, self.keys.conf), self.keys.max_det
+        found, cap = to_detections(table, self.meta, self.keys.conf), self.keys.max_det
         if cap and len(found) > cap:
             if self._say_once(f"cap {frame.source}"):
                 console.warn(f"{frame.source}: max_det={cap} dropped {len(found) - cap} detections")

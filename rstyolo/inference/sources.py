@@ -10,15 +10,15 @@ from typing import Any
 import numpy as np
 from PIL import Image, ImageOps
 
-from rstyolo import console
-from rstyolo.card import Imagery
+from rstyolo.data.discovery.listing import entries
 from rstyolo.data.formats.documents import read_lines
-from rstyolo.data.headers import IMAGE_SUFFIXES
-from rstyolo.data.listing import entries
-from rstyolo.data.stretch import to_bgr8
-from rstyolo.errors import UserError
-from rstyolo.files import unique_names
+from rstyolo.imagery.headers import IMAGE_SUFFIXES
+from rstyolo.imagery.stretch import to_bgr8
 from rstyolo.inference.frames import Frame
+from rstyolo.structures.metadata import Imagery
+from rstyolo.utils import console
+from rstyolo.utils.errors import UserError
+from rstyolo.utils.files import unique_names
 
 VIDEO_SUFFIXES = frozenset(
     {".asf", ".avi", ".gif", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".mts", ".ts", ".webm", ".wmv"}

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from rstyolo.geometry.letterbox import PAD_VALUE, letterbox
-from rstyolo.inference.layout import Layout, Window
+from rstyolo.geometry.tiles import Window
+from rstyolo.imagery.resize import PAD_VALUE, letterbox
+from rstyolo.inference.layout import Layout
 
 _FLIP_CODES = {(True, False): 1, (False, True): 0, (True, True): -1}  # OpenCV's, by (mirror x, mirror y)
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from rstyolo.geometry.boxes import envelopes, to_frame
+from rstyolo.geometry.boxes import envelopes, to_box_frame
 
 TOP_K = 10
 SCORE_POWER, IOU_POWER = 0.5, 3
@@ -26,7 +26,7 @@ class Level(NamedTuple):
     stride: float
 
 
-class Matches(NamedTuple):
+class Assignment(NamedTuple):
     """M pairs of an object and an anchor."""
 
     objects: Tensor  # indices of the objects
@@ -51,7 +51,7 @@ def anchors_inside(boxes: Tensor, images: Tensor, levels: Sequence[Level]) -> tu
         owner, place = _positions(spans[:, 0] * spans[:, 1])
         first, columns, box = cells[owner], spans[owner, 0], widened[owner]
         x, y = first[:, 0] + place % columns, first[:, 1] + place // columns
-        u, v = to_frame((x + 0.5) * stride, (y + 0.5) * stride, box)
+        u, v = to_box_frame((x + 0.5) * stride, (y + 0.5) * stride, box)
         inside = (u.abs() <= box[:, 2] / 2) & (v.abs() <= box[:, 3] / 2)
         objects.append(owner[inside])
         anchors.append((images[owner] * total + start + y * width + x)[inside])
@@ -72,7 +72,7 @@ def assign(
     classes: Tensor,
     candidates: tuple[Tensor, Tensor],
     overlap: Callable[[Tensor, Tensor], Tensor],
-) -> Matches:
+) -> Assignment:
     """Give each object its TOP_K best anchors. An anchor that several objects want goes to the one it fits best.
 
     Args:
@@ -88,12 +88,12 @@ def assign(
         x.to(boxes.device, non_blocking=boxes.is_cuda) for x in (*candidates, (rank < TOP_K).nonzero())
     )
     fit = overlap(boxes[anchors], targets[objects]).clamp(min=LEAST_IOU)
-    merit = logits[anchors, classes[objects]].sigmoid().clamp(min=1e-9) ** SCORE_POWER * fit**IOU_POWER
-    order = merit.argsort(descending=True, stable=True)
+    alignment = logits[anchors, classes[objects]].sigmoid().clamp(min=1e-9) ** SCORE_POWER * fit**IOU_POWER
+    order = alignment.argsort(descending=True, stable=True)
     chosen = order[objects[order].argsort(stable=True)][top[:, 0]]
-    objects, anchors, fit, merit = objects[chosen], anchors[chosen], fit[chosen], merit[chosen]
+    objects, anchors, fit, alignment = objects[chosen], anchors[chosen], fit[chosen], alignment[chosen]
     claim = (fit * 2**20).long() * len(targets) + objects  # the object's index settles ties
     won = claim == _largest(claim, anchors, len(boxes))
-    merit, fit = merit * won, fit * won
-    share = merit / _largest(merit, objects, len(targets)).clamp(min=1e-30)
-    return Matches(objects, anchors, share * _largest(fit, objects, len(targets)))
+    alignment, fit = alignment * won, fit * won
+    share = alignment / _largest(alignment, objects, len(targets)).clamp(min=1e-30)
+    return Assignment(objects, anchors, share * _largest(fit, objects, len(targets)))

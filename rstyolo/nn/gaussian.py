@@ -8,7 +8,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from rstyolo.geometry.boxes import to_frame
+from rstyolo.geometry.boxes import to_box_frame
 
 
 class _Pair(NamedTuple):
@@ -26,7 +26,7 @@ class _Pair(NamedTuple):
 
 def _pair(predicted: Tensor, target: Tensor) -> _Pair:
     unit = (target[..., 2] * target[..., 3]).sqrt()
-    u, v = to_frame(predicted[..., 0], predicted[..., 1], target)
+    u, v = to_box_frame(predicted[..., 0], predicted[..., 1], target)
     along, across, turn = predicted[..., 2] / unit / 2, predicted[..., 3] / unit / 2, predicted[..., 4] - target[..., 4]
     cos, sin, gap = turn.cos(), turn.sin(), along**2 - across**2
     a, b, c = across**2 + gap * cos**2, across**2 + gap * sin**2, gap * cos * sin

@@ -10,7 +10,7 @@ def key(default: Any = MISSING, *, help: str, low: float | None = None, high: fl
 
 
 @dataclass(frozen=True, kw_only=True)
-class RunKeys:
+class RunOptions:
     """Keys of commands that write a run folder."""
 
     project: str | None = key(None, help="folder that holds the runs; runs/obb if not given")
@@ -20,7 +20,7 @@ class RunKeys:
 
 
 @dataclass(frozen=True, kw_only=True)
-class DataKeys:
+class DataOptions:
     """Keys of commands that read a data set."""
 
     data: str | None = key(None, help="a data YAML, a folder, or the name of a bundled YAML such as dota.yaml")

@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 
-from rstyolo.options.base import DataKeys, key
+from rstyolo.options.base import DataOptions, key
 
 
 @dataclass(frozen=True, kw_only=True)
-class BenchmarkOptions(DataKeys):
+class BenchmarkOptions(DataOptions):
     """Measure speed and accuracy on each back end of this machine."""
 
     model: str = key(help="one of our .pt or .onnx files, or a bundled model's name")

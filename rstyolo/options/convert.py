@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from rstyolo.options.base import DataKeys, key
+from rstyolo.options.base import DataOptions, key
 
 
 @dataclass(frozen=True, kw_only=True)
-class ConvertOptions(DataKeys):
+class ConvertOptions(DataOptions):
     """Write a data set's labels in another format."""
 
     to: Literal["yolo", "dota", "coco", "cvat", "label-studio", "x-anylabeling"] = key(help="the format to write")

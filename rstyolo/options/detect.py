@@ -7,7 +7,7 @@ from rstyolo.options.base import key
 
 
 @dataclass(frozen=True, kw_only=True)
-class DetectKeys:
+class DetectOptions:
     """Keys of the pipeline from pixels to detections."""
 
     conf: float = key(0.25, help="lowest score to keep", low=0, high=1)

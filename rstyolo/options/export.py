@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from rstyolo.options.base import DataKeys, key
-from rstyolo.options.detect import DetectKeys
+from rstyolo.options.base import DataOptions, key
+from rstyolo.options.detect import DetectOptions
 
 
 @dataclass(frozen=True, kw_only=True)
-class ExportOptions(DataKeys):
+class ExportOptions(DataOptions):
     """Write a model as ONNX, checked against the original."""
 
     model: str = key(help="one of our .pt files, or a bundled model's name")
@@ -20,7 +20,7 @@ class ExportOptions(DataKeys):
     half: bool = key(False, help="16-bit convolutions; geometry stays float32")
     int8: bool = key(False, help="8-bit convolutions, calibrated on data=; the last layers stay float32")
     nms: bool = key(False, help="take one uint8 image of any size, and return final detections")
-    conf: float | None = key(None, help=f"nms: lowest score to keep; {DetectKeys.conf} if not given", low=0, high=1)
-    iou: float | None = key(None, help=f"nms: the IoU that suppresses; {DetectKeys.iou} if not given", low=0, high=1)
+    conf: float | None = key(None, help=f"nms: lowest score to keep; {DetectOptions.conf} if not given", low=0, high=1)
+    iou: float | None = key(None, help=f"nms: the IoU that suppresses; {DetectOptions.iou} if not given", low=0, high=1)
     opset: int = key(18, help="the ONNX operator set", low=17, high=20)
     verbose: bool = key(True, help="print progress and results")

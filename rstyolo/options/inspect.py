@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 
-from rstyolo.options.base import DataKeys, RunKeys, key
+from rstyolo.options.base import DataOptions, RunOptions, key
 
 
 @dataclass(frozen=True, kw_only=True)
-class InspectOptions(RunKeys, DataKeys):
+class InspectOptions(RunOptions, DataOptions):
     """Report on a data set: counts, sizes, angles and problems."""
 
     imgsz: int | None = key(None, help="the size that you mean to train at; else the tile's, or 640", low=32)

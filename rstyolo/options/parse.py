@@ -7,9 +7,9 @@ from pathlib import Path
 from types import NoneType
 from typing import Any, TypeVar, get_type_hints
 
-from rstyolo.errors import UserError
 from rstyolo.options.advice import unknown_key
 from rstyolo.options.values import convert, describe, items, members
+from rstyolo.utils.errors import UserError
 
 Options = TypeVar("Options")
 
@@ -79,7 +79,7 @@ def _checked(field: Field[Any], annotation: Any, given: Any) -> Any:
     return value
 
 
-def build(cls: type[Options], values: Mapping[str, Any]) -> Options:
+def parse_options(cls: type[Options], values: Mapping[str, Any]) -> Options:
     """Check and convert keys, given as typed or as Python values, on top of those in the YAML that ``cfg`` names.
 
     None stands for a key's default where it is no value of that key. A field named ``given`` receives the keys' names.

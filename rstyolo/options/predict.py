@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from rstyolo.options.base import RunKeys, key
-from rstyolo.options.detect import DetectKeys
+from rstyolo.options.base import RunOptions, key
+from rstyolo.options.detect import DetectOptions
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,5 +34,5 @@ class Outputs:
 
 
 @dataclass(frozen=True, kw_only=True)
-class PredictOptions(RunKeys, DetectKeys, Outputs, Inputs):
+class PredictOptions(RunOptions, DetectOptions, Outputs, Inputs):
     """Find objects in images, scenes, video or a stream."""

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-from rstyolo.options.base import DataKeys, RunKeys, key
+from rstyolo.options.base import DataOptions, RunOptions, key
 from rstyolo.options.method import Method
 
 
@@ -56,7 +56,7 @@ class Start:
 
 
 @dataclass(frozen=True, kw_only=True)
-class TrainOptions(RunKeys, Method, Augmentation, Schedule, Start, DataKeys):
+class TrainOptions(RunOptions, Method, Augmentation, Schedule, Start, DataOptions):
     """Train a detector."""
 
     device: str | None = key(None, help="cpu, mps, 0, or several such as 0,1; the best present if not given")

@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from rstyolo.options.base import DataKeys, RunKeys, key
-from rstyolo.options.detect import DetectKeys
+from rstyolo.options.base import DataOptions, RunOptions, key
+from rstyolo.options.detect import DetectOptions
 
 
 @dataclass(frozen=True, kw_only=True)
-class Subject(DataKeys):
+class Subject(DataOptions):
     """What is scored."""
 
     model: str | None = key(None, help="one of our .pt or .onnx files, or a bundled model's name")
@@ -18,7 +18,7 @@ class Subject(DataKeys):
 
 
 @dataclass(frozen=True, kw_only=True)
-class ValOptions(RunKeys, DetectKeys, Subject):
+class ValOptions(RunOptions, DetectOptions, Subject):
     """Score a model, or anyone's saved predictions, against labels."""
 
     conf: float = key(0.01, help="lowest score to keep", low=0, high=1)

@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from rstyolo import console
-from rstyolo.detections import Detections
-from rstyolo.errors import UserError
-from rstyolo.files import replacing
 from rstyolo.geometry.boxes import to_corners
 from rstyolo.inference.frames import Frame
+from rstyolo.structures.detections import Detections
+from rstyolo.utils import console
+from rstyolo.utils.errors import UserError
+from rstyolo.utils.files import atomic_write
 
 _RADIUS, _ECCENTRICITY_SQUARED = 6378137.0, 0.00669437999014  # WGS 84
 
@@ -108,5 +108,5 @@ def features(frame: Frame, found: Detections, names: Sequence[str]) -> list[dict
 def write_geojson(path: Path, frame: Frame, found: Detections, names: Sequence[str]) -> None:
     """Write one georeferenced image's detections."""
     content = {"type": "FeatureCollection", "features": features(frame, found, names)}
-    with replacing(path) as scratch:
+    with atomic_write(path) as scratch:
         scratch.write_text(json.dumps(content, ensure_ascii=False), "utf-8")

@@ -9,18 +9,18 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from rstyolo.data.rasters import open_raster
-from rstyolo.detections import Detections
-from rstyolo.drawing.boxes import draw
-from rstyolo.drawing.crops import straight_crop
-from rstyolo.drawing.files import write_image
-from rstyolo.errors import UserError
-from rstyolo.files import safe_names
-from rstyolo.geometry.boxes import envelopes, turned_towards
+from rstyolo.geometry.boxes import align_to_angle, envelopes
+from rstyolo.imagery.crops import straight_crop
+from rstyolo.imagery.rasters import open_raster
+from rstyolo.imagery.writing import write_image
 from rstyolo.inference.frames import Frame
 from rstyolo.options.predict import Outputs
 from rstyolo.outputs.video import VideoFile
-from rstyolo.threads import WORKERS, Behind
+from rstyolo.structures.detections import Detections
+from rstyolo.utils.errors import UserError
+from rstyolo.utils.files import safe_names
+from rstyolo.utils.threads import WORKERS, BackgroundTasks
+from rstyolo.visualize.boxes import draw
 
 _WINDOW = "rstyolo"
 
@@ -32,13 +32,13 @@ def drawn(frame: Frame, found: Detections, names: Sequence[str], keys: Outputs) 
     return draw(frame.pixels, found, names, keys.line_width, keys.show_labels, keys.show_conf)
 
 
-class Drawings:
+class DrawingWriter:
     """Saves ``<stem>.jpg`` for an image and ``<stem>.mp4`` for a video, on other threads."""
 
     def __init__(self, stack: ExitStack, folder: Path, names: Sequence[str], keys: Outputs, stride: int) -> None:
         self._folder, self._names, self._keys, self._stride = folder, names, keys, stride
         self._video: tuple[str, VideoFile] | None = None
-        self._any_order, self._in_order = Behind(WORKERS), Behind(1)
+        self._any_order, self._in_order = BackgroundTasks(WORKERS), BackgroundTasks(1)
         for close in (self._end_video, self._any_order.close, self._in_order.close):
             stack.callback(close)
 
@@ -67,7 +67,7 @@ class Closed(Exception):
     """The user ended the run from its window."""
 
 
-class Window:
+class Viewer:
     """Shows each drawing. An image waits for a key; q or Esc ends the run."""
 
     def __init__(self, stack: ExitStack, names: Sequence[str], keys: Outputs) -> None:
@@ -84,7 +84,7 @@ class Window:
             raise Closed
 
 
-class Crops:
+class CropWriter:
     """Saves ``crops/<class>/<stem>_<number>.jpg``, with the long side level, or the front to the right."""
 
     def __init__(self, folder: Path, names: Sequence[str]) -> None:
@@ -93,7 +93,7 @@ class Crops:
     def __call__(self, frame: Frame, found: Detections) -> None:
         boxes = found.xywhr
         if found.heading is not None:
-            boxes = turned_towards(boxes, np.where(np.isnan(found.heading), boxes[:, 4], found.heading))
+            boxes = align_to_angle(boxes, np.where(np.isnan(found.heading), boxes[:, 4], found.heading))
         numbers = range(len(found)) if found.id is None else found.id.tolist()
         with ExitStack() as stack:
             raster = stack.enter_context(open_raster(frame.scene, frame.imagery)) if frame.scene else None

@@ -8,10 +8,10 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, TextIO
 
-from rstyolo.data.predictions import NAMES_FILE
-from rstyolo.data.writers.text import yolo_rows
-from rstyolo.detections import Detections
+from rstyolo.data.formats.predictions import NAMES_FILE
+from rstyolo.data.formats.yolo import yolo_rows
 from rstyolo.inference.frames import Frame
+from rstyolo.structures.detections import Detections
 
 _OPTIONAL = ("id", "heading", "theta_error", "theta_unwrapped")
 _CORNERS = tuple(f"{axis}{number}" for number in range(1, 5) for axis in "xy")
@@ -38,7 +38,7 @@ def _opened(stack: ExitStack, path: Path, encoding: str = "utf-8") -> TextIO:
     return stack.enter_context(path.open("w", encoding=encoding, errors="backslashreplace", newline=""))
 
 
-class JsonLines:
+class JsonLinesWriter:
     """Writes ``predictions.jsonl``."""
 
     def __init__(self, stack: ExitStack, folder: Path, names: Sequence[str]) -> None:
@@ -51,7 +51,7 @@ class JsonLines:
         self._file.flush()
 
 
-class Csv:
+class CsvWriter:
     """Writes ``predictions.csv``."""
 
     def __init__(self, stack: ExitStack, folder: Path, names: Sequence[str]) -> None:
@@ -67,7 +67,7 @@ class Csv:
         self._file.flush()
 
 
-class Txt:
+class TxtWriter:
     """Writes ``labels/<stem>.txt`` for each frame with detections, and the class names beside that folder."""
 
     def __init__(self, folder: Path, names: Sequence[str], with_conf: bool) -> None:

@@ -7,7 +7,7 @@ from typing import Any
 import cv2
 import numpy as np
 
-from rstyolo.geometry.letterbox import resize
+from rstyolo.imagery.resize import resize
 
 
 class VideoFile:

@@ -5,10 +5,10 @@ from pathlib import Path
 
 import yaml
 
-from rstyolo.errors import UserError
-from rstyolo.files import replacing
-from rstyolo.options.parse import build
+from rstyolo.options.parse import parse_options
 from rstyolo.options.train import TrainOptions
+from rstyolo.utils.errors import UserError
+from rstyolo.utils.files import atomic_write
 
 _CHANGEABLE = {"epochs", "time", "patience", "batch", "lr0", "lrf", "weight_decay", "close_mosaic", "data", "path"}
 _CHANGEABLE |= {"device", "workers", "amp", "compile", "cache", "val", "plots", "save_period", "loggers", "verbose"}
@@ -23,7 +23,7 @@ def write_arguments(path: Path, options: TrainOptions, only_given: bool = False)
         if values[name] and Path(values[name]).expanduser().exists():
             values[name] = str(Path(values[name]).expanduser().resolve())
     values = {name: value for name, value in values.items() if name in given or not only_given}
-    with replacing(path) as scratch:
+    with atomic_write(path) as scratch:
         scratch.write_text(yaml.safe_dump(values, allow_unicode=True), encoding="utf-8")
 
 
@@ -46,7 +46,7 @@ def resumed_options(options: TrainOptions, folder: Path) -> TrainOptions:
     stored = folder / "args.yaml"
     if not stored.is_file():
         raise UserError(f"cannot resume: {stored} is missing. To train on from the weights, leave out `resume`")
-    before = build(TrainOptions, {"cfg": str(stored)})
+    before = parse_options(TrainOptions, {"cfg": str(stored)})
     changes = {name: getattr(options, name) for name in options.given - _FINDING_KEYS}
     if fixed := sorted(
         name for name, value in changes.items() if name not in _CHANGEABLE and value != getattr(before, name)

@@ -6,14 +6,14 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from rstyolo.geometry.boxes import move_boxes, move_directions
-from rstyolo.geometry.cutting import cut_boxes
-from rstyolo.geometry.letterbox import PAD_VALUE
-from rstyolo.inference.layout import Window
+from rstyolo.geometry.boxes import transform_angles, transform_boxes
+from rstyolo.geometry.cutting import clip_boxes
+from rstyolo.geometry.tiles import Window
+from rstyolo.imagery.resize import PAD_VALUE
 from rstyolo.options.train import Augmentation
 
 
-class Source(NamedTuple):
+class TrainImage(NamedTuple):
     """A training image, perhaps shrunk, with its N labels in the pixels of the original."""
 
     pixels: np.ndarray
@@ -54,7 +54,7 @@ def random_placement(
     return matrix
 
 
-def paint(canvas: np.ndarray, window: Window, source: Source, matrix: np.ndarray, reflect: bool = False) -> Objects:
+def paint(canvas: np.ndarray, window: Window, source: TrainImage, matrix: np.ndarray, reflect: bool = False) -> Objects:
     """Fill a window of the canvas with the source, placed by ``matrix``, and return the labels that are in view."""
     x0, y0, x1, y1 = window
     height, width = source.pixels.shape[:2]
@@ -64,8 +64,8 @@ def paint(canvas: np.ndarray, window: Window, source: Source, matrix: np.ndarray
     canvas[y0:y1, x0:x1] = cv2.warpAffine(
         source.pixels, warp, (x1 - x0, y1 - y0), borderMode=border, borderValue=(PAD_VALUE,) * 3
     )
-    seen, boxes, stubs = cut_boxes(move_boxes(source.boxes, matrix[:2]), window)
-    headings = move_directions(source.headings[seen], matrix[:2])
+    seen, boxes, stubs = clip_boxes(transform_boxes(source.boxes, matrix[:2]), window)
+    headings = transform_angles(source.headings[seen], matrix[:2])
     return Objects(boxes, source.classes[seen], headings, source.ignored[seen] | stubs, seen)
 
 

@@ -10,14 +10,14 @@ import psutil
 import torch
 from torch import Tensor
 
-from rstyolo import console
-from rstyolo.card import Card
-from rstyolo.data.images import read_image
 from rstyolo.data.records import Sample
-from rstyolo.geometry.boxes import move_boxes
-from rstyolo.geometry.letterbox import PAD_VALUE, resize
+from rstyolo.geometry.boxes import transform_boxes
+from rstyolo.imagery.rasters import read_image
+from rstyolo.imagery.resize import PAD_VALUE, resize
 from rstyolo.options.train import TrainOptions
-from rstyolo.training.augment import Objects, Source, paint, random_placement, recolour, turning
+from rstyolo.structures.metadata import ModelMetadata
+from rstyolo.training.augment import Objects, TrainImage, paint, random_placement, recolour, turning
+from rstyolo.utils import console
 
 _HEADROOM = 1.5  # images are kept this much larger than imgsz, so that a warped view is as sharp as one at prediction
 _MIRRORED_PAIRS = 0.3
@@ -47,18 +47,18 @@ class Request(NamedTuple):
 class Batches(torch.utils.data.Dataset[Batch]):
     """Makes a whole batch for each ``Request``."""
 
-    def __init__(self, samples: Sequence[Sample], card: Card, options: TrainOptions) -> None:
-        self.samples, self.card, self.options = samples, card, options
-        self.cached: list[Source] = []
+    def __init__(self, samples: Sequence[Sample], meta: ModelMetadata, options: TrainOptions) -> None:
+        self.samples, self.meta, self.options = samples, meta, options
+        self.cached: list[TrainImage] = []
 
     def _kept_size(self, sample: Sample) -> tuple[int, int]:
-        shrink = min(1, _HEADROOM * self.card.imgsz / max(sample.width, sample.height))
+        shrink = min(1, _HEADROOM * self.meta.imgsz / max(sample.width, sample.height))
         return max(1, round(sample.width * shrink)), max(1, round(sample.height * shrink))
 
-    def _read(self, sample: Sample) -> Source:
-        pixels, labels = resize(read_image(sample.image, self.card.imagery), *self._kept_size(sample)), sample.labels
-        headings = np.where(np.isin(labels.classes, self.card.frontless), np.nan, labels.headings)
-        return Source(pixels, (sample.width, sample.height), labels.boxes, labels.classes, headings, labels.ignored)
+    def _read(self, sample: Sample) -> TrainImage:
+        pixels, labels = resize(read_image(sample.image, self.meta.imagery), *self._kept_size(sample)), sample.labels
+        headings = np.where(np.isin(labels.classes, self.meta.frontless), np.nan, labels.headings)
+        return TrainImage(pixels, (sample.width, sample.height), labels.boxes, labels.classes, headings, labels.ignored)
 
     def fill_cache(self, processes: int) -> None:
         """Read every image once, if asked to or if the copies of all processes fit in half of the free memory."""
@@ -69,11 +69,11 @@ class Batches(torch.utils.data.Dataset[Batch]):
                     self.cached.append(source)
                     advance()
 
-    def _source(self, index: int) -> Source:
+    def _source(self, index: int) -> TrainImage:
         return self.cached[index] if self.cached else self._read(self.samples[index])
 
     def _plain(self, canvas: np.ndarray, index: int, mosaic: bool, rng: np.random.Generator) -> Objects:
-        size = self.card.imgsz
+        size = self.meta.imgsz
         cells = [(index, (0, 0, size, size))]
         if mosaic and rng.random() < self.options.mosaic:
             x, y = rng.integers(size // 4, 3 * size // 4, 2).tolist()
@@ -88,7 +88,7 @@ class Batches(torch.utils.data.Dataset[Batch]):
 
     def _pair(self, canvases: np.ndarray, index: int, rng: np.random.Generator) -> tuple[list[Objects], bool]:
         """Two views that differ by a turn. Their margins are reflected, since a grey frame would give the turn away."""
-        size, source, mirror = self.card.imgsz, self._source(index), rng.random() < _MIRRORED_PAIRS
+        size, source, mirror = self.meta.imgsz, self._source(index), rng.random() < _MIRRORED_PAIRS
         centre, (w, h) = (size / 2, size / 2), source.size
         first = random_placement(source.size, size, centre, self.options, rng)
         second = turning(rng.uniform(-math.pi, math.pi), centre, mirror) @ first
@@ -98,13 +98,19 @@ class Batches(torch.utils.data.Dataset[Batch]):
         views = []
         for canvas, matrix in zip(canvases, (first, second), strict=True):
             seen = paint(canvas, (0, 0, size, size), source, matrix, reflect=True)
-            around = move_boxes(margins, matrix[:2]), np.zeros(4, int), np.zeros(4), np.ones(4, bool), np.zeros(4, int)
+            around = (
+                transform_boxes(margins, matrix[:2]),
+                np.zeros(4, int),
+                np.zeros(4),
+                np.ones(4, bool),
+                np.zeros(4, int),
+            )
             views.append(Objects(*map(np.concatenate, zip(seen, around, strict=True))))
         return views, mirror
 
     def __getitem__(self, request: Request) -> Batch:
         each = 2 if self.options.supervision == "hbb" else 1
-        images = np.full((len(request.indices), each, self.card.imgsz, self.card.imgsz, 3), PAD_VALUE, np.uint8)
+        images = np.full((len(request.indices), each, self.meta.imgsz, self.meta.imgsz, 3), PAD_VALUE, np.uint8)
         views: list[Objects] = []
         mirrored: list[bool] = []
         for canvases, index in zip(images, request.indices, strict=True):
@@ -124,7 +130,7 @@ class Batches(torch.utils.data.Dataset[Batch]):
         return Batch(*map(torch.from_numpy, columns))
 
 
-class Plan(torch.utils.data.Sampler[Request]):
+class BatchSampler(torch.utils.data.Sampler[Request]):
     """One process's batches for an epoch. All are full: the last is topped up from the start of the order."""
 
     def __init__(self, images: int, batch: int, seed: int, rank: int, processes: int) -> None:

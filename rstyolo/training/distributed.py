@@ -15,22 +15,22 @@ from typing import TypeVar
 import torch
 import torch.distributed as dist
 
-from rstyolo.errors import UserError
-from rstyolo.yolo.devices import choose_device
+from rstyolo.backends.devices import choose_device
+from rstyolo.utils.errors import UserError
 
 T = TypeVar("T")
 _MEETING_PLACE = "RSTYOLO_RENDEZVOUS"
 
 
 @dataclass(frozen=True)
-class Team:
+class World:
     """This process's place among those that train. Rank 0 validates, prints and writes."""
 
     device: torch.device
     rank: int = 0
     size: int = 1
 
-    def agree(self, value: T) -> T:
+    def broadcast(self, value: T) -> T:
         """Return rank 0's value on every rank."""
         box = [value]
         if self.size > 1:
@@ -51,10 +51,10 @@ def launched() -> bool:
 
 
 @contextmanager
-def joining(devices: str | None) -> Iterator[Team]:
+def joining(devices: str | None) -> Iterator[World]:
     """Yield a team of one or, in a launched process, the team that it belongs to."""
     if not launched():
-        yield Team(choose_device(devices))
+        yield World(choose_device(devices))
         return
     rank, size, local = (int(os.environ[name]) for name in ("RANK", "WORLD_SIZE", "LOCAL_RANK"))
     names = devices.split(",") if devices else [str(local) if torch.cuda.is_available() else "cpu"]
@@ -65,7 +65,7 @@ def joining(devices: str | None) -> Iterator[Team]:
     patience = dist.constants.default_pg_timeout * 8  # the others wait while rank 0 cuts tiles or validates
     dist.init_process_group(backend, os.environ.get(_MEETING_PLACE), patience, size, rank)
     try:
-        yield Team(device, rank, size)
+        yield World(device, rank, size)
     finally:
         dist.destroy_process_group()
 

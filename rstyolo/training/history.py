@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from rstyolo.errors import UserError
-from rstyolo.files import replacing
-from rstyolo.metrics.score import Metrics
+from rstyolo.evaluation.metrics import Metrics
+from rstyolo.utils.errors import UserError
+from rstyolo.utils.files import atomic_write
 
 Row = dict[str, float | None]
 FITNESS = "metrics/mAP50-95(B)"
@@ -31,7 +31,7 @@ def metric_columns(metrics: Metrics | None) -> Row:
 
 def write_results(path: Path, rows: Sequence[Row]) -> None:
     """Write the whole file anew, so that it never holds an epoch twice or a part of one."""
-    with replacing(path) as scratch, scratch.open("w", newline="") as file:
+    with atomic_write(path) as scratch, scratch.open("w", newline="") as file:
         writer = csv.writer(file)
         writer.writerows(rows[:1])
         writer.writerows(["" if value is None else f"{value:.6g}" for value in row.values()] for row in rows)

@@ -7,24 +7,24 @@ from typing import Any
 import numpy as np
 import torch
 
-from rstyolo import console
-from rstyolo.card import Card
+from rstyolo.backends.base import STRIDE
 from rstyolo.data.audit import all_upright
 from rstyolo.data.dataset import load_dataset
-from rstyolo.data.images import fit_imagery
+from rstyolo.data.radiometry import fit_imagery
 from rstyolo.data.records import Dataset, Sample
 from rstyolo.data.tiling import tile_samples
-from rstyolo.errors import UserError
 from rstyolo.geometry.tiles import default_overlap
-from rstyolo.inference.backend import STRIDE
-from rstyolo.options.parse import build
+from rstyolo.models.checkpoint import load_checkpoint
+from rstyolo.models.model import RSTModel
+from rstyolo.options.parse import parse_options
 from rstyolo.options.train import TrainOptions
+from rstyolo.structures.metadata import ModelMetadata
 from rstyolo.training.augment import share_to_turn
-from rstyolo.training.distributed import Team
+from rstyolo.training.distributed import World
 from rstyolo.training.start import build_model, starting_point
 from rstyolo.training.upright import without_angles
-from rstyolo.yolo.checkpoint import load_checkpoint
-from rstyolo.yolo.model import RSTModel
+from rstyolo.utils import console
+from rstyolo.utils.errors import UserError
 
 _FOR_YAMLS = {"imgsz", "bands", "heading", "epochs", "batch", "supervision", "degrees", "turned", "scale", "translate"}
 _FOR_YAMLS |= {"fliplr", "flipud", "hsv_h", "hsv_s", "hsv_v", "mosaic", "close_mosaic"}
@@ -38,12 +38,12 @@ class Job:
     dataset: Dataset
     samples: list[Sample]  # what the network learns from: the training images, or their tiles
     model: RSTModel
-    card: Card
+    meta: ModelMetadata
     state: dict[str, Any] | None  # of the run that this one resumes
 
 
 def _with_defaults(options: TrainOptions, defaults: dict[str, object]) -> TrainOptions:
-    checked = build(TrainOptions, defaults)
+    checked = parse_options(TrainOptions, defaults)
     return replace(options, **{name: getattr(checked, name) for name in defaults.keys() - options.given})
 
 
@@ -62,7 +62,7 @@ def _check(options: TrainOptions, dataset: Dataset) -> None:
         )
 
 
-def _settled(options: TrainOptions, dataset: Dataset, samples: list[Sample], team: Team) -> TrainOptions:
+def _settled(options: TrainOptions, dataset: Dataset, samples: list[Sample], world: World) -> TrainOptions:
     tile = options.tile or dataset.tile
     overlap = options.overlap
     if overlap is None and tile:
@@ -75,9 +75,9 @@ def _settled(options: TrainOptions, dataset: Dataset, samples: list[Sample], tea
     imgsz = max(2, -(-asked // STRIDE)) * STRIDE
     if imgsz != asked:
         console.note(f"imgsz={asked} becomes {imgsz}: it must be a multiple of {STRIDE}, and at least {2 * STRIDE}")
-    batch = options.batch if options.batch > 0 else team.size * (8 if team.device.type == "cpu" else 16)
-    if batch % team.size:
-        raise UserError(f"batch={batch} must be a multiple of the {team.size} processes that share it")
+    batch = options.batch if options.batch > 0 else world.size * (8 if world.device.type == "cpu" else 16)
+    if batch % world.size:
+        raise UserError(f"batch={batch} must be a multiple of the {world.size} processes that share it")
     turned = options.turned
     if turned is None and options.supervision == "obb":
         boxes = np.concatenate([sample.labels.boxes for sample in samples])
@@ -85,7 +85,7 @@ def _settled(options: TrainOptions, dataset: Dataset, samples: list[Sample], tea
     return replace(options, tile=tile, overlap=overlap if tile else None, imgsz=imgsz, batch=batch, turned=turned)
 
 
-def prepare(options: TrainOptions, team: Team, last: Path | None) -> Job:
+def prepare(options: TrainOptions, world: World, last: Path | None) -> Job:
     """Return the job for these keys, going on from the checkpoint ``last`` if there is one."""
     dataset = load_dataset(options, ("train", "val"), options.seed)
     if not last:
@@ -109,22 +109,22 @@ def prepare(options: TrainOptions, team: Team, last: Path | None) -> Job:
     samples = [samples[index] for index in np.sort(chosen)]
     if options.supervision == "hbb":
         samples = [without_angles(sample) for sample in samples]
-    options = _settled(options, dataset, samples, team)
+    options = _settled(options, dataset, samples, world)
 
     torch.manual_seed(options.seed)
     if last:
-        model, card, state = load_checkpoint(last)
+        model, meta, state = load_checkpoint(last)
         if state is None:
             raise UserError(f"{last} holds no training state; resume from the run's last.pt")
-        if card.names != dataset.names:
-            raise UserError(f"{last} was trained on the classes {card.names}, and the data has {dataset.names}")
+        if meta.names != dataset.names:
+            raise UserError(f"{last} was trained on the classes {meta.names}, and the data has {dataset.names}")
     else:
         model, state = build_model(weights, dataset.names, options), None
         imagery = fit_imagery(samples, options.bands)
-        card = Card(dataset.names, options.imgsz or 0, options.tile, options.overlap, options.heading, imagery)
-        card = replace(card, frontless=tuple(i for i, name in enumerate(card.names) if name not in dataset.headings))
+        meta = ModelMetadata(dataset.names, options.imgsz or 0, options.tile, options.overlap, options.heading, imagery)
+        meta = replace(meta, frontless=tuple(i for i, name in enumerate(meta.names) if name not in dataset.headings))
     if options.freeze >= len(model.model):
         raise UserError(f"freeze={options.freeze} leaves nothing to train: the model has {len(model.model)} layers")
-    if card.tile:
-        samples = tile_samples(samples, card.tile, card.overlap or 0, card.imagery)
-    return Job(options, dataset, samples, model, card, state)
+    if meta.tile:
+        samples = tile_samples(samples, meta.tile, meta.overlap or 0, meta.imagery)
+    return Job(options, dataset, samples, model, meta, state)

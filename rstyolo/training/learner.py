@@ -7,16 +7,16 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from rstyolo.backends.devices import fast_dtype
+from rstyolo.backends.torch import to_input
+from rstyolo.models.ema import EMA
+from rstyolo.models.model import RSTModel
 from rstyolo.options.train import TrainOptions
 from rstyolo.training.batches import Batch
-from rstyolo.training.distributed import Team
+from rstyolo.training.distributed import World
 from rstyolo.training.loss import DetectionLoss
 from rstyolo.training.optimizers import build_optimizers
 from rstyolo.training.upright import UprightLoss
-from rstyolo.yolo.average import Average
-from rstyolo.yolo.backend import to_input
-from rstyolo.yolo.devices import fast_dtype
-from rstyolo.yolo.model import RSTModel
 
 _LARGEST_GRADIENT = 10.0
 
@@ -33,9 +33,9 @@ def _keep_freed_memory() -> None:
 class Learner:
     """Owns the model, its running average, its loss and its optimisers."""
 
-    def __init__(self, model: RSTModel, options: TrainOptions, steps: int, team: Team) -> None:
+    def __init__(self, model: RSTModel, options: TrainOptions, steps: int, world: World) -> None:
         """``steps`` is the expected length of the run."""
-        self.device = device = team.device
+        self.device = device = world.device
         if device.type == "cpu":
             _keep_freed_memory()
         self.model = model.to(device, memory_format=torch.channels_last).train()
@@ -43,11 +43,11 @@ class Learner:
             layer.requires_grad_(False).eval()
         self.weights = [weight for weight in model.parameters() if weight.requires_grad]
         self.network: Any = model
-        if team.size > 1:
+        if world.size > 1:
             self.network = nn.parallel.DistributedDataParallel(model)
         if options.compile:
             self.network = torch.compile(self.network)
-        self.average = Average(model)
+        self.average = EMA(model)
         self.loss = (UprightLoss if options.supervision == "hbb" else DetectionLoss)(options, model.head.orientation)
         self.optimizers = build_optimizers(model, options, steps, device)
         self.dtype = fast_dtype(device) if options.amp else torch.float32

@@ -5,15 +5,15 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from rstyolo.geometry.boxes import canonical, turned_towards
+from rstyolo.geometry.boxes import align_to_angle, canonical
 from rstyolo.geometry.iou import box_iou
+from rstyolo.models.head import Predictions
 from rstyolo.nn.assigner import anchors_inside, assign
 from rstyolo.nn.box_losses import box_errors, box_losses
 from rstyolo.nn.gaussian import probiou
 from rstyolo.nn.orientation import Orientation
 from rstyolo.options.method import Method
 from rstyolo.training.batches import Batch
-from rstyolo.yolo.head import Predictions
 
 TERMS = ("box_loss", "cls_loss", "l1_loss", "angle_loss")
 CLASS_GAIN, ANGLE_GAIN, SIDE_GAIN = 0.5, 1.0, 0.25
@@ -34,7 +34,7 @@ class Positives(NamedTuple):
 def _sides_like(targets: Tensor, boxes: Tensor) -> Tensor:
     """Name the sides of near-square targets as the predictions do, so that each side is learnt as what it measures."""
     near_square = targets[:, 2:3] < _NEAR_SQUARE * targets[:, 3:4]
-    return torch.where(near_square, turned_towards(targets, boxes[:, 4].detach()), targets)
+    return torch.where(near_square, align_to_angle(targets, boxes[:, 4].detach()), targets)
 
 
 class DetectionLoss:

@@ -3,10 +3,10 @@
 import torch
 from torch import nn
 
+from rstyolo.backends.devices import fast_dtype
+from rstyolo.models.model import RSTModel
 from rstyolo.options.train import Schedule
 from rstyolo.training.muon import Muon
-from rstyolo.yolo.devices import fast_dtype
-from rstyolo.yolo.model import RSTModel
 
 _DEFAULTS = {"muon": (0.01, 0.05), "adamw": (0.002, 0.05), "sgd": (0.01, 0.0005)}  # learning rate, weight decay
 _ADAM_SHARE = 0.4  # beside Muon, AdamW moves the other weights at this share of its rate

@@ -6,15 +6,15 @@ from pathlib import Path
 
 from torch import Tensor
 
-from rstyolo import console
-from rstyolo.errors import UserError
 from rstyolo.loading import find_model
+from rstyolo.models.architecture import read_architecture
+from rstyolo.models.checkpoint import ForeignCheckpoint, load_model
+from rstyolo.models.model import RSTModel
+from rstyolo.models.stock import OFFICIAL_NAME, Weights, fetch_official, read_stock
 from rstyolo.options.method import Method
 from rstyolo.options.train import TrainOptions
-from rstyolo.yolo.architecture import read_architecture
-from rstyolo.yolo.checkpoint import ForeignCheckpoint, load_model
-from rstyolo.yolo.model import RSTModel
-from rstyolo.yolo.stock import OFFICIAL_NAME, Weights, fetch_official, read_stock
+from rstyolo.utils import console
+from rstyolo.utils.errors import UserError
 
 _CLASS_LAYER = re.compile(r"model\.\d+\.cv3\.\d+\.2\.(weight|bias)")
 _RESNET_PARTS = {"conv1": 0, "bn1": 1, "layer1": 4, "layer2": 5, "layer3": 6, "layer4": 7}
@@ -25,12 +25,12 @@ def _read_weights(name: str) -> tuple[Weights, dict[str, object]]:
         return read_stock(fetch_official(name)), {}
     path = find_model(name)
     try:
-        model, card = load_model(path)
+        model, meta = load_model(path)
     except ForeignCheckpoint:
         return read_stock(path), {}
-    inherited = asdict(model.method) | {"imgsz": card.imgsz}
+    inherited = asdict(model.method) | {"imgsz": meta.imgsz}
     del inherited["supervision"]  # it depends on the labels, not on the weights
-    return Weights(model.architecture, model.state_dict(), card.names), inherited
+    return Weights(model.architecture, model.state_dict(), meta.names), inherited
 
 
 def starting_point(options: TrainOptions) -> tuple[Weights, dict[str, object]]:

@@ -10,22 +10,22 @@ from typing import Any
 
 import torch
 
-from rstyolo import console
-from rstyolo.card import Card, Imagery
-from rstyolo.errors import UserError
-from rstyolo.metrics.score import Metrics
-from rstyolo.metrics.table import degrees, share
-from rstyolo.threads import CORES
-from rstyolo.training.batches import Batch, Batches, Plan
+from rstyolo.evaluation.metrics import Metrics
+from rstyolo.evaluation.table import format_degrees, format_score
+from rstyolo.models.checkpoint import save_checkpoint
+from rstyolo.structures.metadata import Imagery, ModelMetadata
+from rstyolo.training.batches import Batch, Batches, BatchSampler
 from rstyolo.training.calibration import calibrate
-from rstyolo.training.distributed import Team
+from rstyolo.training.distributed import World
 from rstyolo.training.history import FITNESS, Row, metric_columns, write_results
 from rstyolo.training.job import Job
 from rstyolo.training.learner import Learner
 from rstyolo.training.loss import TERMS
 from rstyolo.training.optimizers import rate_share
 from rstyolo.training.validation import validate
-from rstyolo.yolo.checkpoint import save_checkpoint
+from rstyolo.utils import console
+from rstyolo.utils.errors import UserError
+from rstyolo.utils.threads import CORES
 
 _HEADER = "    Epoch  box_loss  cls_loss  angle_loss   mAP50  mAP50-95   MAE_θ  RMSE_θ  Time left"
 _STEPS_AN_HOUR = 20_000  # a guess, which only sets the learning rate of a run that has a time limit
@@ -38,16 +38,16 @@ def _unchanged(batch: Any) -> Batch:
 class Trainer:
     """Runs a job in a run folder. Wherever it is stopped, ``weights/last.pt`` is whole and can be resumed."""
 
-    def __init__(self, job: Job, team: Team, folder: Path) -> None:
-        self.job, self.team, self.folder, self.options = job, team, folder, job.options
+    def __init__(self, job: Job, world: World, folder: Path) -> None:
+        self.job, self.world, self.folder, self.options = job, world, folder, job.options
         self.last, self.best = folder / "weights/last.pt", folder / "weights/best.pt"
         options = job.options
-        card = replace(job.card, imagery=Imagery()) if job.card.tile else job.card  # tiles are already stretched
-        self.batches = Batches(job.samples, card, options)
-        self.batches.fill_cache(team.size)
-        self.plan = Plan(len(job.samples), options.batch // team.size, options.seed, team.rank, team.size)
+        meta = replace(job.meta, imagery=Imagery()) if job.meta.tile else job.meta  # tiles are already stretched
+        self.batches = Batches(job.samples, meta, options)
+        self.batches.fill_cache(world.size)
+        self.plan = BatchSampler(len(job.samples), options.batch // world.size, options.seed, world.rank, world.size)
         steps = math.ceil(options.time * _STEPS_AN_HOUR) if options.time else options.epochs * len(self.plan)
-        self.learner = Learner(job.model, options, steps, team)
+        self.learner = Learner(job.model, options, steps, world)
         self.rows: list[Row] = []
         if job.state:
             self.learner.restore(job.state["learner"])
@@ -56,8 +56,8 @@ class Trainer:
 
     def run(self, log: Callable[[Row], None]) -> None:
         """Train until the epochs, the time or the patience run out."""
-        options, leader, cpu = self.options, self.team.rank == 0, self.team.device.type == "cpu"
-        workers = min(8, CORES // self.team.size) * (not cpu)
+        options, leader, cpu = self.options, self.world.rank == 0, self.world.device.type == "cpu"
+        workers = min(8, CORES // self.world.size) * (not cpu)
         workers = workers if options.workers is None else options.workers
         loader = torch.utils.data.DataLoader(
             self.batches,
@@ -66,12 +66,12 @@ class Trainer:
             collate_fn=_unchanged,
             num_workers=workers,
             persistent_workers=workers > 0,
-            pin_memory=self.team.device.type == "cuda",
+            pin_memory=self.world.device.type == "cuda",
         )
         if leader:
-            self._save_progress(self.job.card)
+            self._save_progress(self.job.meta)
         console.note(_HEADER)
-        while not self.team.agree(self._progress(len(self.rows)) >= 1 or self._stale()):
+        while not self.world.broadcast(self._progress(len(self.rows)) >= 1 or self._stale()):
             losses = self._epoch(loader)
             if not (losses.isfinite().all() and self.learner.is_finite()):
                 raise UserError(
@@ -80,7 +80,7 @@ class Trainer:
                 )
             if leader:
                 log(self._finish_epoch(losses.tolist()))
-            self.rows = self.team.agree(self.rows)
+            self.rows = self.world.broadcast(self.rows)
         if self._stale():
             console.note(f"Stopped early: mAP50-95 has not risen for patience={options.patience} epochs")
 
@@ -101,37 +101,37 @@ class Trainer:
         options, epoch, steps = self.options, len(self.rows), len(self.plan)
         total = epoch / max(self._progress(epoch), 1e-9) if options.time else options.epochs
         self.plan.epoch, self.plan.mosaic = epoch, not (epoch and total - epoch <= options.close_mosaic < total)
-        losses, step = torch.zeros(len(TERMS), device=self.team.device), 0
+        losses, step = torch.zeros(len(TERMS), device=self.world.device), 0
         with console.progress(f"Epoch {epoch + 1}", steps) as advance:
             for step, batch in enumerate(loader):
                 progress = self._progress(epoch + (step + 0.5) / steps)
-                progress = self.team.agree(progress) if options.time else progress
+                progress = self.world.broadcast(progress) if options.time else progress
                 losses += self.learner.step(batch, rate_share(options, progress, epoch + (step + 1) / steps))
                 advance()
                 if progress >= 1:
                     break
-        return self.team.mean(losses / (step + 1)).cpu()
+        return self.world.mean(losses / (step + 1)).cpu()
 
     def _finish_epoch(self, losses: list[float]) -> Row:
-        epoch, card, metrics = len(self.rows) + 1, self.job.card, None
+        epoch, meta, metrics = len(self.rows) + 1, self.job.meta, None
         if self.options.val or self._progress(epoch) >= 1:
-            _, metrics = validate(self.learner.average.ema, card, self.job.dataset, self.team.device)
-            card = replace(card, calibration=calibrate(metrics.matches.strength, metrics.matches.angle_error))
+            _, metrics = validate(self.learner.average.ema, meta, self.job.dataset, self.world.device)
+            meta = replace(meta, calibration=calibrate(metrics.matches.strength, metrics.matches.angle_error))
         row: Row = {"epoch": epoch, "time": time.monotonic() - self.started}
         row |= {f"train/{name}": value for name, value in zip(TERMS, losses, strict=True)} | metric_columns(metrics)
         row["lr/pg0"] = self.learner.optimizers[0].param_groups[0]["lr"]
         self.rows.append(row)
         if self._epochs_since_best() == 0:
-            save_checkpoint(self.best, self.learner.average.ema, card)
+            save_checkpoint(self.best, self.learner.average.ema, meta)
         if self.options.save_period and epoch % self.options.save_period == 0:
-            save_checkpoint(self.best.with_name(f"epoch{epoch}.pt"), self.learner.average.ema, card)
-        self._save_progress(card)
+            save_checkpoint(self.best.with_name(f"epoch{epoch}.pt"), self.learner.average.ema, meta)
+        self._save_progress(meta)
         console.note(self._line(losses, metrics))
         return row
 
-    def _save_progress(self, card: Card) -> None:
+    def _save_progress(self, meta: ModelMetadata) -> None:
         """Write last.pt, then results.csv from the rows in it: a kill in between is mended on resuming."""
-        save_checkpoint(self.last, self.learner.average.ema, card, {"learner": self.learner.state(), "rows": self.rows})
+        save_checkpoint(self.last, self.learner.average.ema, meta, {"learner": self.learner.state(), "rows": self.rows})
         if self.rows:
             write_results(self.folder / "results.csv", self.rows)
 
@@ -140,7 +140,7 @@ class Trainer:
         left = timedelta(seconds=round(max(0, elapsed / self._progress(epoch) - elapsed)))
         scores = [None, None] if metrics is None else [metrics.map50, metrics.map]
         errors = [None, None] if metrics is None else [metrics.mae_theta, metrics.rmse_theta]
-        cells = [*map(share, scores), *map(degrees, errors)]
+        cells = [*map(format_score, scores), *map(format_degrees, errors)]
         name = f"{epoch}" if self.options.time else f"{epoch}/{self.options.epochs}"
         box, classes, _, angle = losses
         figures = "".join(f"{cell:>{width}}" for cell, width in zip(cells, (8, 10, 8, 8), strict=True))

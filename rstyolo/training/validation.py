@@ -2,20 +2,22 @@
 
 import torch
 
-from rstyolo.card import Card
+from rstyolo.backends.torch import TorchBackend
 from rstyolo.data.records import Dataset
-from rstyolo.detections import Detections
+from rstyolo.evaluation.metrics import Metrics, evaluate
 from rstyolo.inference.pipeline import Pipeline
-from rstyolo.metrics.score import Metrics, score
-from rstyolo.options.detect import DetectKeys
+from rstyolo.models.model import RSTModel
+from rstyolo.options.detect import DetectOptions
 from rstyolo.options.val import ValOptions
-from rstyolo.yolo.backend import TorchBackend
-from rstyolo.yolo.model import RSTModel
+from rstyolo.structures.detections import Detections
+from rstyolo.structures.metadata import ModelMetadata
 
 
-def validate(model: RSTModel, card: Card, dataset: Dataset, device: torch.device) -> tuple[list[Detections], Metrics]:
+def validate(
+    model: RSTModel, meta: ModelMetadata, dataset: Dataset, device: torch.device
+) -> tuple[list[Detections], Metrics]:
     """Return a model's detections on the validation split, and their scores."""
     samples = dataset.splits["val"]
-    pipeline = Pipeline(TorchBackend(model, card, device), DetectKeys(conf=ValOptions.conf), quiet=True)
+    pipeline = Pipeline(TorchBackend(model, meta, device), DetectOptions(conf=ValOptions.conf), quiet=True)
     detections = pipeline.detect_files([sample.image for sample in samples])
-    return detections, score(dataset, samples, detections)
+    return detections, evaluate(dataset, samples, detections)

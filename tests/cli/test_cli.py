@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from rstyolo.cli import main
-from rstyolo.cli.words import read_words
+from rstyolo.cli.arguments import read_words
 from rstyolo.options.parse import MODES, keys, options_class
 from tests.helpers import FIXTURES, TINY, command, python, write
 

@@ -7,12 +7,12 @@ from PIL import Image
 
 from rstyolo.data.dataset import load_dataset, store_split
 from rstyolo.data.formats import documents
-from rstyolo.data.images import read_image
-from rstyolo.data.problems import Kind
-from rstyolo.data.writers.text import yolo_rows
-from rstyolo.errors import UserError
+from rstyolo.data.formats.yolo import yolo_rows
+from rstyolo.data.problems import ProblemKind
 from rstyolo.geometry.boxes import to_corners
-from rstyolo.options.base import DataKeys
+from rstyolo.imagery.rasters import read_image
+from rstyolo.options.base import DataOptions
+from rstyolo.utils.errors import UserError
 from tests.data.samples import FILES, ROW
 from tests.helpers import blank, read, run, write
 from tests.oracles import R, box
@@ -66,7 +66,7 @@ def test_exif_rotation_is_applied_and_labels_that_ignore_it_follow():
     write("set/a.xml", FILES["dior"][1].replace("1000", "400").replace("500", "300"))
     _, (sample,), problems = read("set")
     np.testing.assert_allclose(sample.labels.boxes, [box(200, 200, 100, 50, 126.8699 - 180)], atol=1e-3)
-    assert "a.xml" in problems[Kind.EXIF][0]
+    assert "a.xml" in problems[ProblemKind.EXIF][0]
 
 
 def test_a_stale_path_and_a_download_script_do_no_harm():
@@ -85,14 +85,14 @@ def test_a_bare_folder_gets_a_seeded_split_that_is_stored(tmp_path):
         write(f"set/s{index // 2}__64__{index}___0.png", blank(300, 200))
         write(f"set/s{index // 2}__64__{index}___0.txt", f"{ROW} {'ab'[index % 2]} 0")
     before = sorted(Path("set").rglob("*"))
-    first, again, other = (load_dataset(DataKeys(data="set"), ("train", "val"), seed) for seed in (0, 0, 1))
+    first, again, other = (load_dataset(DataOptions(data="set"), ("train", "val"), seed) for seed in (0, 0, 1))
     train, val, same, different = (
         [sample.image.name for sample in samples]
         for samples in (*first.splits.values(), again.splits["val"], other.splits["val"])
     )
     assert len(val) == 4 and val == same != different and first.names == ("a", "b")
     assert not {name[:2] for name in train} & {name[:2] for name in val}  # a scene's tiles stay together
-    stored = load_dataset(DataKeys(data=str(store_split(first, tmp_path / "run"))), ("val",))
+    stored = load_dataset(DataOptions(data=str(store_split(first, tmp_path / "run"))), ("val",))
     assert [sample.image.name for sample in stored.splits["val"]] == val
     assert sorted(Path("set").rglob("*")) == before
 

@@ -10,13 +10,13 @@ from rstyolo.geometry.boxes import (
     envelopes,
     first_edge_heading,
     from_corners,
-    move_boxes,
-    move_directions,
     snap_heading,
     to_corners,
+    transform_angles,
+    transform_boxes,
     wrap,
 )
-from rstyolo.geometry.cutting import cut_boxes, visible_fit
+from rstyolo.geometry.cutting import clip_boxes, visible_fit
 from tests.oracles import R_CORNERS, R, box, polygon, random_boxes, shapely_iou
 
 
@@ -62,8 +62,8 @@ def test_heading_survives_the_trip_through_corners(front, degrees):
 
 def test_a_mirror_moves_boxes_and_headings():
     mirror = np.array([[-2.0, 0, 1000], [0, 2, 0]])
-    assert math.degrees(move_directions(R[4:], mirror)[0]) == pytest.approx(143.13, abs=0.01)
-    np.testing.assert_allclose(move_boxes(R[None], mirror)[0], [600, 200, 200, 100, -R[4]])
+    assert math.degrees(transform_angles(R[4:], mirror)[0]) == pytest.approx(143.13, abs=0.01)
+    np.testing.assert_allclose(transform_boxes(R[None], mirror)[0], [600, 200, 200, 100, -R[4]])
 
 
 def test_a_cut_box_keeps_its_angle():
@@ -85,7 +85,7 @@ def test_visible_fit_is_tight_round_the_visible_part():
 
 def test_stubs_and_scraps_are_ignored_and_outsiders_dropped():
     boxes = np.array([box(50, 50, 40, 10, 0), box(0, 50, 40, 30, 0), box(-12, 50, 40, 4, 0), box(-90, 50, 40, 10, 0)])
-    seen, _, ignored = cut_boxes(boxes, (0, 0, 100, 100))
+    seen, _, ignored = clip_boxes(boxes, (0, 0, 100, 100))
     assert seen.tolist() == [0, 1, 2] and ignored.tolist() == [False, True, True]
 
 

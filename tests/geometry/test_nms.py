@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from rstyolo.geometry.boxes import envelopes
-from rstyolo.geometry.neighbours import meeting_pairs
+from rstyolo.geometry.neighbours import overlapping_pairs
 from rstyolo.geometry.nms import nms, vote
 from tests.oracles import box, polygon, random_boxes, shapely_iou
 
@@ -14,7 +14,7 @@ def test_meeting_pairs_finds_exactly_the_overlapping_envelopes():
     rng = np.random.default_rng(0)
     a, b = envelopes(random_boxes(rng, 900, 1500)), envelopes(random_boxes(rng, 700, 1500, (2, 400)))
     expected = ((a[:, None, :2] < b[:, 2:]) & (b[:, :2] < a[:, None, 2:])).all(2)
-    assert sorted(zip(*meeting_pairs(a, b), strict=True)) == list(zip(*np.nonzero(expected), strict=True))
+    assert sorted(zip(*overlapping_pairs(a, b), strict=True)) == list(zip(*np.nonzero(expected), strict=True))
 
 
 @pytest.mark.parametrize("count", [0, 1, 50, 500])

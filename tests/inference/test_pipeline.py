@@ -1,20 +1,20 @@
 import numpy as np
 import pytest
 
-from rstyolo.card import Imagery
-from rstyolo.errors import UserError
-from rstyolo.inference import scenes
+from rstyolo.imagery import windows
 from rstyolo.inference.frames import Frame
 from rstyolo.inference.layout import Layout
 from rstyolo.inference.pipeline import Pipeline
 from rstyolo.inference.views import make_views
-from rstyolo.options.detect import DetectKeys
+from rstyolo.options.detect import DetectOptions
+from rstyolo.structures.metadata import Imagery
+from rstyolo.utils.errors import UserError
 from tests.helpers import Blobs, painted, write_geotiff
 from tests.oracles import R, box, shapely_iou
 
 
 def detect(image, backend=None, **keys):
-    return Pipeline(backend or Blobs(), DetectKeys(**keys)).detect(Frame.of(image))
+    return Pipeline(backend or Blobs(), DetectOptions(**keys)).detect(Frame.of(image))
 
 
 def assert_found_once(found, boxes, least=0.85):
@@ -26,7 +26,9 @@ def assert_found_once(found, boxes, least=0.85):
 def test_letterboxing_and_the_way_back():
     """Case A25."""
     image, backend = painted(1000, 500, [R]), Blobs(shape=(640, 640), imgsz=640)
-    (view,) = make_views(image, (0, 0, 1000, 500), 1, Layout.choose(backend.card, backend.shape, DetectKeys()), False)
+    (view,) = make_views(
+        image, (0, 0, 1000, 500), 1, Layout.choose(backend.meta, backend.shape, DetectOptions()), False
+    )
     np.testing.assert_allclose(view.to_image @ (128, 224, 1), R[:2])
     assert_found_once(detect(image, backend), [R], 0.93)
 
@@ -52,7 +54,7 @@ def test_every_image_of_a_batch_keeps_its_boxes_and_its_place():
         Frame.of(painted(1024, 200 + 99 * (n % 3), [box(50 + 90 * x, 99, 60, 20, 9) for x in range(n)]))
         for n in range(11)
     ]
-    assert [len(found) for _, found in Pipeline(Blobs(), DetectKeys(batch=4)).stream(frames)] == list(range(11))
+    assert [len(found) for _, found in Pipeline(Blobs(), DetectOptions(batch=4)).stream(frames)] == list(range(11))
 
 
 def test_an_object_in_two_tiles_counts_once():
@@ -106,17 +108,17 @@ def test_eight_views_agree():
 
 
 def test_a_scene_skips_nodata_and_gets_a_bounded_preview(monkeypatch):
-    monkeypatch.setattr(scenes, "PREVIEW_SIDE", 300)
+    monkeypatch.setattr(windows, "PREVIEW_SIDE", 300)
     bands = painted(2048, 512, [R]).transpose(2, 0, 1).astype(np.uint16) * 16 + 1
     bands[..., 400:] = 0
     frame = Frame.read(write_geotiff("a.tif", bands, nodata=0), Imagery(low=(0,), high=(4081,)))
-    found = Pipeline(backend := Blobs(), DetectKeys(tile=512, overlap=0)).detect(frame, preview=True)
+    found = Pipeline(backend := Blobs(), DetectOptions(tile=512, overlap=0)).detect(frame, preview=True)
     assert_found_once(found, [R])
     assert len(backend.inputs) == 1 and frame.pixels.shape == (75, 300, 3) and frame.pixels[14, 29, 0] == 255
-    assert_found_once(Pipeline(Blobs(), DetectKeys(imgsz=512)).detect(frame), [R], 0.8)  # shrunk block by block
+    assert_found_once(Pipeline(Blobs(), DetectOptions(imgsz=512)).detect(frame), [R], 0.8)  # shrunk block by block
 
 
 @pytest.mark.parametrize("keys", [{"overlap": 10}, {"tile": 100, "overlap": 99}, {"classes": (3,)}, {"imgsz": 8}])
 def test_keys_that_cannot_work_are_refused(keys):
     with pytest.raises(UserError, match=list(keys)[-1]):
-        Pipeline(Blobs(), DetectKeys(**keys))
+        Pipeline(Blobs(), DetectOptions(**keys))

@@ -5,9 +5,9 @@ from typing import Literal
 import numpy as np
 import pytest
 
-from rstyolo.errors import UserError
 from rstyolo.options.base import key
-from rstyolo.options.parse import build
+from rstyolo.options.parse import parse_options
+from rstyolo.utils.errors import UserError
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -56,7 +56,7 @@ class ToyOptions:
     ],
 )
 def test_values_take_the_declared_type(name, given, expected):
-    value = getattr(build(ToyOptions, {name: given}), name)
+    value = getattr(parse_options(ToyOptions, {name: given}), name)
     assert value == expected and type(value) is type(expected)
 
 
@@ -84,13 +84,13 @@ def test_values_take_the_declared_type(name, given, expected):
 )
 def test_mistakes_are_named(name, given, message):
     with pytest.raises(UserError, match=message):
-        build(ToyOptions, {name: given})
+        parse_options(ToyOptions, {name: given})
 
 
 def test_cfg_supplies_defaults_and_direct_keys_win(tmp_path):
     cfg = tmp_path / "a.yaml"
     cfg.write_text("task: obb\nmode: toy\nepochs: 3\nconf: 1e-3\nquantize: 16\n", encoding="utf-8-sig")
-    options = build(ToyOptions, {"cfg": cfg, "epochs": "5"})
+    options = parse_options(ToyOptions, {"cfg": cfg, "epochs": "5"})
     assert (options.epochs, options.conf, options.half, options.given) == (5, 0.001, True, {"epochs", "conf", "half"})
 
 
@@ -98,4 +98,4 @@ def test_cfg_supplies_defaults_and_direct_keys_win(tmp_path):
 def test_a_bad_cfg_is_named(tmp_path, text):
     (tmp_path / "a.yaml").write_text(text)
     with pytest.raises(UserError, match=r"a\.yaml"):
-        build(ToyOptions, {"cfg": tmp_path / "a.yaml"})
+        parse_options(ToyOptions, {"cfg": tmp_path / "a.yaml"})

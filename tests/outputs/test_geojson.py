@@ -7,9 +7,9 @@ import rasterio
 import shapely
 from rasterio.warp import transform
 
-from rstyolo.errors import UserError
 from rstyolo.inference.frames import Frame
 from rstyolo.outputs.geojson import features
+from rstyolo.utils.errors import UserError
 from tests.helpers import blank, detections, read, run, write, write_geotiff
 from tests.oracles import R, box
 
@@ -66,7 +66,7 @@ def test_a_box_off_the_earth_is_reported(capsys):
 
 
 def test_the_command_writes_what_can_be_read_back_as_labels(model, shapes):
-    from rstyolo.data.images import read_image
+    from rstyolo.imagery.rasters import read_image
 
     write_geotiff("in/a.tif", read_image(shapes / "images/val/val0.png")[..., ::-1].transpose(2, 0, 1))
     folder = run("predict", model=model, source="in", save_geojson=True, save_crop=True).folder

@@ -4,11 +4,11 @@ from pathlib import Path
 
 import numpy as np
 
-from rstyolo.drawing.boxes import draw
-from rstyolo.drawing.crops import straight_crop
+from rstyolo.imagery.crops import straight_crop
 from rstyolo.inference.frames import Frame
-from rstyolo.outputs.pictures import Crops
-from rstyolo.outputs.records import Csv
+from rstyolo.outputs.pictures import CropWriter
+from rstyolo.outputs.records import CsvWriter
+from rstyolo.visualize.boxes import draw
 from tests.helpers import blank, detections
 from tests.oracles import R, box
 
@@ -26,10 +26,10 @@ def test_crops_are_straight_unmirrored_and_padded():
 def test_a_class_name_is_never_a_path_or_a_formula(tmp_path):
     names = ["../up", "/abs", "..", "a/b", "a_b", "CON", "=1+1", "@x"]
     frame, found = Frame.of(blank(), "-a.png"), detections([R] * 8, cls=np.arange(8))
-    Crops(tmp_path / "run", names)(frame, found)
+    CropWriter(tmp_path / "run", names)(frame, found)
     assert len(list(tmp_path.rglob("*.jpg"))) == len(list(tmp_path.glob("run/crops/*/*.jpg"))) == 8
     with ExitStack() as stack:
-        Csv(stack, tmp_path, names)(frame, found)
+        CsvWriter(stack, tmp_path, names)(frame, found)
         rows = list(csv.DictReader(Path("predictions.csv").read_text().splitlines()))  # before it is closed
     assert [row["name"] for row in rows[-2:]] == ["'=1+1", "'@x"] and rows[0]["source"] == "'-a.png"
 

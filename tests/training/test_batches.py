@@ -2,14 +2,14 @@ import numpy as np
 import pytest
 import torch
 
-from rstyolo.card import Card
 from rstyolo.geometry.boxes import to_corners
+from rstyolo.models.architecture import read_architecture
+from rstyolo.models.model import RSTModel
 from rstyolo.options.method import Method
 from rstyolo.options.train import TrainOptions
+from rstyolo.structures.metadata import ModelMetadata
 from rstyolo.training.batches import Batches, Request
 from rstyolo.training.loss import DetectionLoss
-from rstyolo.yolo.architecture import read_architecture
-from rstyolo.yolo.model import RSTModel
 from tests.helpers import TINY, blank, painted, read, run, write
 from tests.oracles import box
 
@@ -18,7 +18,7 @@ def batch_of(corners, image, flag=0, count=12, **keys):
     write("set/a.png", image)
     write("set/a.txt", " ".join(map(str, corners.flat)) + f" ship {flag}")
     options = TrainOptions(turned=1, hsv_s=0, hsv_v=0, **keys)
-    batches = Batches(read("set")[1] * count, Card(("ship",), 256), options)
+    batches = Batches(read("set")[1] * count, ModelMetadata(("ship",), 256), options)
     return batches[Request(0, list(range(count)), True)]
 
 

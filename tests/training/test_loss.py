@@ -3,13 +3,13 @@ import math
 import pytest
 import torch
 
+from rstyolo.models.head import Predictions
 from rstyolo.nn.assigner import Level
 from rstyolo.nn.coders import StructureTensor
 from rstyolo.nn.orientation import Orientation
 from rstyolo.options.method import Method
 from rstyolo.training.batches import Batch
 from rstyolo.training.loss import TERMS, DetectionLoss
-from rstyolo.yolo.head import Predictions
 
 ORIENTATION = Orientation(StructureTensor(), squares=True, heading=False)
 

@@ -15,9 +15,9 @@ import numpy as np
 import pytest
 import torch
 
-from rstyolo.errors import UserError, explained
-from rstyolo.files import new_run_folder
 from rstyolo.training.learner import Learner
+from rstyolo.utils.errors import UserError, user_errors
+from rstyolo.utils.files import new_run_folder
 from tests.helpers import TINY, blank, command, run, write
 
 FOLDER = Path("runs/obb/train")
@@ -65,7 +65,7 @@ def start(context, **keys):
 def test_twenty_kills_lose_nothing(shapes):
     context, rng = multiprocessing.get_context("forkserver"), np.random.default_rng(0)
     context.set_forkserver_preload(
-        ["tests.helpers", "rstyolo.modes.train", "torch._dynamo"]
+        ["tests.helpers", "rstyolo.commands.train", "torch._dynamo"]
     )  # so that starts are quick
     keys = TINY | {"data": str(shapes), "epochs": 60, "val": False, "verbose": False}
     killed_in_a_save = 0
@@ -106,7 +106,7 @@ def test_a_full_disk_or_a_nan_keeps_the_last_good_weights(shapes, monkeypatch, f
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
     good = write("good.pt", run("train", data=shapes, **TINY).last.read_bytes())
-    with monkeypatch.context() as patch, pytest.raises(UserError, match=message), explained():
+    with monkeypatch.context() as patch, pytest.raises(UserError, match=message), user_errors():
         if fault == "disk":
             patch.setattr(os, "fsync", full)
         else:

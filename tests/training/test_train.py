@@ -12,13 +12,13 @@ import pytest
 import torch
 
 from rstyolo import RSTYOLO, Detector, UserError
-from rstyolo.deploy.runtime import open_session
-from rstyolo.files import CFG
+from rstyolo.backends.onnxruntime import open_session
+from rstyolo.models.architecture import read_architecture
+from rstyolo.models.model import RSTModel
 from rstyolo.options.method import Method
 from rstyolo.options.train import TrainOptions
 from rstyolo.training.start import build_model, starting_point
-from rstyolo.yolo.architecture import read_architecture
-from rstyolo.yolo.model import RSTModel
+from rstyolo.utils.files import CFG
 from tests.helpers import ROOT, TINY, blank, run, write
 
 HINTS = get_type_hints(Method)

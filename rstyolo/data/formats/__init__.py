@@ -1,1 +1,1 @@
-"""Readers of label formats, one a file. Each yields ``Annotation`` records."""
+"""Label formats. Each module holds the reader of one format and, if there is one, its writer."""

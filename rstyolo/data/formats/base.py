@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 import cv2
 import numpy as np
 
-from rstyolo.data.limits import MAX_COORDINATE
-from rstyolo.errors import UserError
 from rstyolo.geometry.boxes import to_corners
+from rstyolo.utils.errors import UserError
+from rstyolo.utils.limits import MAX_COORDINATE
 
 
 @dataclass(frozen=True)

@@ -8,8 +8,8 @@ from xml.etree import ElementTree
 
 import numpy as np
 
-from rstyolo.data.limits import MAX_LABEL_BYTES, MAX_NESTING
-from rstyolo.errors import UserError
+from rstyolo.utils.errors import UserError
+from rstyolo.utils.limits import MAX_LABEL_BYTES, MAX_NESTING
 
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{}'))
 

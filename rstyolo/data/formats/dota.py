@@ -1,9 +1,12 @@
 """DOTA text: eight coordinates in pixels, the class and the ``difficult`` flag."""
 
+import re
+
 import numpy as np
 
 from rstyolo.data.formats.base import Annotation, Format, LabelFile
 from rstyolo.data.formats.rows import first_row, is_number, label_lines, table
+from rstyolo.data.formats.writing import Split
 
 
 def _recognises(lines: list[str]) -> bool:
@@ -26,3 +29,19 @@ def _read(file: LabelFile) -> list[Annotation]:
 
 
 FORMAT = Format("dota", (".txt",), _recognises, _read)
+
+
+def dota_name(name: str) -> str:
+    """Return a class name as one word."""
+    return re.sub(r"\s+", "-", name)
+
+
+def write_dota(split: Split) -> str:
+    """Write ``labelTxt/<split>/<stem>.txt``."""
+    for page in split.pages:
+        rows = (
+            f"{' '.join(f'{x:.10g}' for x in label.corners.round(4).flat)} {dota_name(label.name)} {label.ignored:d}\n"
+            for label in split.labels(page)
+        )
+        split.write(f"labelTxt/{split.name}/{page.stem}.txt", "".join(rows))
+    return f"labelTxt/{split.name}"

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from rstyolo.data.formats.base import Annotation, Format, LabelFile, Shape, flag, gather, locate, numbers, outline
-from rstyolo.data.headers import open_with_gdal, read_header
+from rstyolo.imagery.headers import open_with_gdal, read_header
 
 _CLASS_FIELDS = ("class_name", "class", "label", "category", "type", "name", "class_id")
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from rstyolo.data.formats import coco, cvat, dota, geojson, hrsc, icdar, label_studio, labelme, msra, ucas, voc, yolo
 from rstyolo.data.formats.base import Format
-from rstyolo.errors import UserError
+from rstyolo.utils.errors import UserError
 
 _ONE_A_MODULE = dota, icdar, ucas, msra, hrsc, voc, cvat, label_studio, labelme, coco, geojson
 FORMATS: tuple[Format, ...] = (

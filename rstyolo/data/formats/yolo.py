@@ -1,5 +1,6 @@
 """YOLO text rows: a class index and coordinates as shares of the image's width and height."""
 
+from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
@@ -7,8 +8,9 @@ import numpy as np
 from rstyolo.data.formats.base import Annotation, Format, LabelFile, numbers, outline
 from rstyolo.data.formats.documents import read_lines
 from rstyolo.data.formats.rows import first_row, is_number, label_lines, split_rows, table
-from rstyolo.data.headers import read_header
-from rstyolo.data.limits import MAX_CLASSES
+from rstyolo.data.formats.writing import Split
+from rstyolo.imagery.headers import read_header
+from rstyolo.utils.limits import MAX_CLASSES
 
 IGNORED_SUFFIX = ".ignored"
 """YOLO rows have no flag, so ``convert`` puts ignored labels in a file of their own beside the others."""
@@ -89,3 +91,20 @@ OBB = Format("yolo", (".txt",), partial(_starts_with_index, upright=False), part
 DETECT = Format("yolo-detect", (".txt",), partial(_starts_with_index, upright=True), _read_upright)
 PIXELS = Format("yolo-pixels", (".txt",), lambda _: False, partial(_read_corners, normalised=False))
 POLYGON = Format("yolo-polygon", (".txt",), lambda _: False, _read_polygons)
+
+
+def yolo_rows(classes: np.ndarray, corners: np.ndarray, size: tuple[int, int], extra: Sequence[np.ndarray] = ()) -> str:
+    """Return rows of a class, four normalised corners, and any further columns."""
+    rows = np.column_stack((classes, (corners / size).reshape(-1, 8), *extra))
+    return "".join(" ".join([f"{value:.8g}" for value in row]) + "\n" for row in rows.tolist())
+
+
+def write_yolo(split: Split) -> str:
+    """Write ``labels/<split>/<stem>.txt``; ignored labels go beside it, where Ultralytics does not look."""
+    for page in split.pages:
+        labels, size = page.sample.labels, (page.sample.width, page.sample.height)
+        for suffix, chosen in ((".txt", ~labels.ignored), (IGNORED_SUFFIX, labels.ignored)):
+            if suffix == ".txt" or chosen.any():
+                rows = yolo_rows(labels.classes[chosen], labels.corners[chosen], size)
+                split.write(f"labels/{split.name}/{page.stem}{suffix}", rows)
+    return f"labels/{split.name}"

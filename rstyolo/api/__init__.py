@@ -1,0 +1,1 @@
+"""The Python interfaces: ``RSTYOLO`` and ``Detector``."""

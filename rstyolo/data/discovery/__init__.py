@@ -1,0 +1,1 @@
+"""Finding a dataset's images and label files."""

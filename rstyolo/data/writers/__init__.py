@@ -1,1 +1,0 @@
-"""Writers of label formats. Each stores one split, and returns where it put the labels."""

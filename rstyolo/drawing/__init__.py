@@ -1,1 +1,0 @@
-"""Pictures of detections. Images are (H, W, 3) uint8 BGR."""

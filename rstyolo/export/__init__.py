@@ -1,0 +1,1 @@
+"""From a torch model to a file for deployment, checked against the original."""

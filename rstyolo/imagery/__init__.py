@@ -1,0 +1,1 @@
+"""Reading, stretching, resizing and writing images and rasters."""

@@ -1,0 +1,1 @@
+"""The records that every stage shares: detections, and what a model remembers."""

@@ -1,0 +1,5 @@
+"""Following objects from frame to frame."""
+
+from rstyolo.utils.offline import import_ultralytics
+
+import_ultralytics()

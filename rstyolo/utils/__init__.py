@@ -1,0 +1,1 @@
+"""Errors, printing, files, threads and limits."""

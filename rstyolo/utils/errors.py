@@ -1,0 +1,56 @@
+"""How a command goes wrong or is stopped, and what the user is told."""
+
+import re
+import signal
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+
+_SECRET = re.compile(r"(?i)((?:pass(?:word|wd|phrase)?|pwd|token|key|secret|sig(?:nature)?|auth)=)[^&\s]*")
+_FULL_INSTALL = "install rstyolo with its dependencies"
+_REMEDIES = {
+    "rasterio": "install rstyolo's `geo` extra, or: pip install rasterio",
+    "openvino": "install rstyolo's `openvino` extra, or: pip install openvino",
+    "onnx": "pip install onnx",
+    "onnxruntime": "pip install onnxruntime",
+    "av": "pip install av",
+    "lap": "pip install lap",
+    "matplotlib": "pip install matplotlib, or give plots=False",
+    "torch": f"{_FULL_INSTALL}, or use an .onnx model",
+    "ultralytics": f"{_FULL_INSTALL}, or use an .onnx model",
+}
+
+
+class UserError(Exception):
+    """A mistake in a command, an option or a file. The message names the cause and the fix."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(redact(message))
+
+
+@contextmanager
+def user_errors() -> Iterator[None]:
+    """Restate a missing package, or a refusal by the system such as a full disk, as a ``UserError``."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        if (package := (error.name or "").partition(".")[0]) not in _REMEDIES:
+            raise
+        raise UserError(f"this needs the package {package}: {_REMEDIES[package]}") from None
+    except OSError as error:
+        raise UserError(f"{error.strerror}: {error.filename}" if error.filename else str(error)) from error
+
+
+def redact(text: str) -> str:
+    """Hide the passwords of any URLs in a text, whether they stand before the host or among the parameters."""
+    text = re.sub(r"(?<=://)\S*@", "***@", text)
+    return re.sub(r"(?i)(://\S+)", lambda url: _SECRET.sub(r"\1***", url[0]), text)
+
+
+@contextmanager
+def sigterm_as_interrupt() -> Iterator[None]:
+    """Let SIGTERM unwind the stack, so that files are closed and other processes ended."""
+    with ExitStack() as stack:
+        if threading.current_thread() is threading.main_thread():
+            stack.callback(signal.signal, signal.SIGTERM, signal.signal(signal.SIGTERM, signal.default_int_handler))
+        yield

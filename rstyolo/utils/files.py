@@ -1,0 +1,95 @@
+"""Where things lie on disk, and how they get there whole."""
+
+import itertools
+import os
+import re
+import shutil
+import unicodedata
+import uuid
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from platformdirs import user_cache_path
+
+_PACKAGE = Path(__file__).parents[1]
+_SHIPPED = _PACKAGE if (_PACKAGE / "cfg").is_dir() else _PACKAGE.parent  # inside a wheel; beside it in a checkout
+CFG = _SHIPPED / "cfg"
+ASSETS = _SHIPPED / "assets"
+
+
+def cache_folder(kind: str) -> Path:
+    """Return the folder for one kind of cached file, under ``$RSTYOLO_CACHE`` or the user's cache folder."""
+    folder = Path(os.environ.get("RSTYOLO_CACHE") or user_cache_path("rstyolo")).absolute() / kind
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder
+
+
+def new_run_folder(project: str | None, name: str, exist_ok: bool) -> Path:
+    """Create ``project/name``, or the first free of ``name-2``, ``name-3`` …; two processes never get the same."""
+    parent = Path(project or "runs/obb").expanduser()
+    for number in itertools.count(1):
+        folder = parent / (name if number == 1 else f"{name}-{number}")
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            folder.mkdir(exist_ok=exist_ok)
+        except FileExistsError:
+            continue
+        break
+    return folder
+
+
+@contextmanager
+def atomic_write(path: Path) -> Iterator[Path]:
+    """Yield a scratch file with the same suffix that replaces ``path`` once the block has written it without error."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    scratch = path.with_name(f".partial-{uuid.uuid4().hex}{path.suffix}")
+    try:
+        yield scratch
+        with scratch.open("rb+") as file:
+            os.fsync(file.fileno())
+        scratch.replace(path)
+    finally:
+        scratch.unlink(missing_ok=True)
+
+
+def unique_names(names: Iterable[str]) -> list[str]:
+    """Add -2, -3 … to names that an earlier one has, also on a disk that ignores case. The first keeps its name."""
+    names = list(names)
+    taken, seen, result = {normalize_name(name) for name in names}, Counter[str](), []
+    for name in names:
+        seen[key := normalize_name(name)] += 1
+        if seen[key] > 1:
+            while normalize_name(f"{name}-{seen[key]}") in taken:
+                seen[key] += 1
+            name = f"{name}-{seen[key]}"
+            taken.add(normalize_name(name))
+        result.append(name)
+    return result
+
+
+def safe_names(names: Iterable[str]) -> list[str]:
+    """Turn users' texts into distinct file names that are valid everywhere and lead nowhere else."""
+    plain = (re.sub(r'[\x00-\x1f<>:"/\\|?*]|^\.|[. ]$', "_", name[:60]) or "_" for name in names)
+    return unique_names(re.sub(r"(?i)^(con|prn|aux|nul|com\d|lpt\d)(?=$|\.)", r"\1_", name) for name in plain)
+
+
+def normalize_name(name: str) -> str:
+    """Return a name in the form in which names are compared: macOS and Windows change their accents and case."""
+    return unicodedata.normalize("NFC", name).casefold()
+
+
+@contextmanager
+def atomic_folder(folder: Path) -> Iterator[Path]:
+    """Yield a scratch folder that becomes ``folder``, which must be missing or empty, once the block has filled it."""
+    folder = folder.resolve()
+    scratch = folder.with_name(f".partial-{uuid.uuid4().hex}")
+    scratch.mkdir(parents=True)
+    try:
+        yield scratch
+        if folder.exists():
+            folder.rmdir()
+        scratch.rename(folder)
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)

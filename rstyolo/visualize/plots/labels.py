@@ -1,0 +1,64 @@
+"""What a data set's labels look like."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from rstyolo.data.records import Dataset, Sample
+from rstyolo.evaluation.matching import GroundTruth
+from rstyolo.geometry.boxes import from_corners
+from rstyolo.imagery.rasters import open_raster
+from rstyolo.imagery.resize import resize, scaled_size
+from rstyolo.imagery.windows import read_window
+from rstyolo.structures.detections import Detections
+from rstyolo.structures.metadata import Imagery
+from rstyolo.visualize.boxes import draw
+from rstyolo.visualize.plots.figure import figure, plain
+
+_MOST_CLASSES, _MOST_POINTS = 30, 5000
+
+
+def input_gains(samples: Sequence[Sample], imgsz: int, tile: int | None) -> np.ndarray:
+    """Return by how much each sample is scaled on its way into the network."""
+    return np.array([imgsz / (tile or max(sample.width, sample.height)) for sample in samples])
+
+
+def plot_labels(path: Path, dataset: Dataset, samples: Sequence[Sample], gains: np.ndarray) -> None:
+    """Draw counts by class, sizes as the network sees them, and an angle rose. ``gains`` scales each sample."""
+    truth = GroundTruth.gather(samples)
+    boxes, classes = from_corners(truth.corners[~truth.ignored]), truth.classes[~truth.ignored]
+    counts = np.bincount(classes, minlength=len(dataset.names))
+    with figure(path, (15, 5), dataset.names, tight=True) as drawn:
+        shown = np.argsort(-counts, kind="stable")[:_MOST_CLASSES][::-1]
+        axes = drawn.add_subplot(131, title="Labels by class")
+        labels = [plain(dataset.names[index], index) for index in shown]
+        axes.bar_label(axes.barh(range(len(shown)), counts[shown], tick_label=labels))
+
+        sides = boxes[:, 2:4] * gains[truth.image[~truth.ignored], None]
+        axes = drawn.add_subplot(132, title="Sides at imgsz (px)", xlabel="long", ylabel="short")
+        axes.loglog(*sides[:: len(sides) // _MOST_POINTS + 1].T, ".", alpha=0.4)
+
+        axes = drawn.add_subplot(133, projection="polar", title="Direction of the long side, as on screen")
+        heights, edges = np.histogram((boxes[:, 4] + np.pi / 72) % np.pi, 36, (0, np.pi))
+        axes.bar(np.r_[edges[:-1], edges[:-1] + np.pi], np.tile(heights, 2), np.pi / 36)
+        axes.set(theta_direction=-1, yticklabels=[])
+
+
+def as_detections(sample: Sample, headings: bool = False) -> Detections:
+    """Return the labels that count, in the form in which they can be drawn."""
+    labels = sample.labels
+    found = Detections(labels.boxes, np.ones(len(labels)), labels.classes, labels.headings if headings else None)
+    return found[~labels.ignored]
+
+
+def shrunk_image(sample: Sample, imagery: Imagery, side: int) -> np.ndarray:
+    """Read an image with its longer side at ``side`` pixels."""
+    size = scaled_size(sample.width, sample.height, side / max(sample.width, sample.height))
+    with open_raster(sample.image, imagery) as raster:
+        return resize(read_window(raster, (0, 0, sample.width, sample.height), size, None), *size)
+
+
+def draw_scaled(image: np.ndarray, width: int, found: Detections, names: Sequence[str], **style: bool) -> np.ndarray:
+    """Draw detections on a resized copy of an image that was ``width`` pixels wide."""
+    return draw(image, found.scaled(image.shape[1] / width), names, None, **style)
