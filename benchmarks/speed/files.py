@@ -13,7 +13,7 @@ from rstyolo.data.formats.yolo import yolo_rows
 from rstyolo.data.tiling import tile_samples
 from rstyolo.geometry.boxes import to_corners
 from rstyolo.options.base import DataOptions
-from rstyolo.structures.metadata import Imagery
+from rstyolo.structures.imagery import Imagery
 
 
 def labels(bench: Bench) -> Rows:

@@ -23,7 +23,7 @@ from rstyolo.options.train import TrainOptions
 from rstyolo.options.val import ValOptions
 from rstyolo.outputs.records import JsonLinesWriter, TxtWriter
 from rstyolo.structures.detections import Detections
-from rstyolo.structures.metadata import Imagery
+from rstyolo.structures.imagery import Imagery
 from rstyolo.utils import console
 from rstyolo.utils.errors import UserError
 from rstyolo.utils.files import new_run_folder, unique_names

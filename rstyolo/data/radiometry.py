@@ -8,7 +8,7 @@ from rstyolo.data.records import Sample
 from rstyolo.imagery.headers import read_header
 from rstyolo.imagery.rasters import open_raster
 from rstyolo.imagery.stretch import with_range
-from rstyolo.structures.metadata import Imagery
+from rstyolo.structures.imagery import Imagery
 from rstyolo.utils.sampling import evenly_spaced
 
 _HEADERS_READ, _IMAGES_MEASURED, _OBJECTS_MEASURED, _VALUES_AN_IMAGE = 512, 32, 16, 2**17

@@ -15,7 +15,7 @@ from rstyolo.geometry.tiles import tile_windows
 from rstyolo.imagery.headers import read_header
 from rstyolo.imagery.rasters import open_raster
 from rstyolo.imagery.resize import PAD_VALUE
-from rstyolo.structures.metadata import Imagery
+from rstyolo.structures.imagery import Imagery
 from rstyolo.utils import console
 from rstyolo.utils.files import atomic_write, cache_folder
 from rstyolo.utils.sampling import evenly_spaced

@@ -12,7 +12,7 @@ import numpy as np
 
 from rstyolo.imagery.headers import Header, check_pixels, open_with_gdal, read_header, unreadable
 from rstyolo.imagery.stretch import band_numbers, colours_to_bgr8, with_range
-from rstyolo.structures.metadata import Imagery
+from rstyolo.structures.imagery import Imagery
 
 WindowLike = Sequence[int] | np.ndarray
 """x0, y0, x1, y1 in pixels, inside the image."""

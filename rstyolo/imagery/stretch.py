@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from rstyolo.structures.metadata import Imagery
+from rstyolo.structures.imagery import Imagery
 from rstyolo.utils.errors import UserError
 
 _TAIL_PERCENT = 0.05

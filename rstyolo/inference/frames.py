@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from rstyolo.imagery.rasters import open_raster
-from rstyolo.structures.metadata import Imagery
+from rstyolo.structures.imagery import Imagery
 
 
 @dataclass

@@ -20,7 +20,7 @@ from rstyolo.inference.tile_merging import merge_tiles
 from rstyolo.inference.views import make_views
 from rstyolo.options.detect import DetectOptions
 from rstyolo.structures.detections import Detections
-from rstyolo.structures.metadata import Imagery
+from rstyolo.structures.imagery import Imagery
 from rstyolo.utils import console
 from rstyolo.utils.errors import UserError
 from rstyolo.utils.threads import parallel_map

@@ -15,7 +15,7 @@ from rstyolo.data.formats.documents import read_lines
 from rstyolo.imagery.headers import IMAGE_SUFFIXES
 from rstyolo.imagery.stretch import to_bgr8
 from rstyolo.inference.frames import Frame
-from rstyolo.structures.metadata import Imagery
+from rstyolo.structures.imagery import Imagery
 from rstyolo.utils import console
 from rstyolo.utils.errors import UserError
 from rstyolo.utils.files import unique_names

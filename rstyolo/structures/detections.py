@@ -20,6 +20,7 @@ class Detections:
     strength: np.ndarray | None = None  # (N,) how sure the angle code is; about 1 when it is sure
     id: np.ndarray | None = None  # (N,) track ids
     theta_unwrapped: np.ndarray | None = None  # (N,) a track's θ, counted on past ±π/2 as the object turns
+    heading_conf: np.ndarray | None = None  # (N,) chance that the heading is right, from 0 to 1; NaN without one
 
     def __len__(self) -> int:
         return len(self.conf)

@@ -13,7 +13,8 @@ import torch
 from rstyolo.evaluation.metrics import Metrics
 from rstyolo.evaluation.table import format_degrees, format_score
 from rstyolo.models.checkpoint import save_checkpoint
-from rstyolo.structures.metadata import Imagery, ModelMetadata
+from rstyolo.structures.imagery import Imagery
+from rstyolo.structures.metadata import ModelMetadata
 from rstyolo.training.batches import Batch, Batches, BatchSampler
 from rstyolo.training.calibration import calibrate
 from rstyolo.training.distributed import World

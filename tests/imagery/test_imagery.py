@@ -8,7 +8,7 @@ from rstyolo.imagery.rasters import read_image
 from rstyolo.imagery.stretch import to_bgr8
 from rstyolo.loading import load_backend
 from rstyolo.options.detect import DetectOptions
-from rstyolo.structures.metadata import Imagery
+from rstyolo.structures.imagery import Imagery
 from rstyolo.utils.errors import UserError
 from tests.data.samples import ROW
 from tests.helpers import TINY, painted, read, run, write, write_geotiff

@@ -7,7 +7,7 @@ from rstyolo.inference.layout import Layout
 from rstyolo.inference.pipeline import Pipeline
 from rstyolo.inference.views import make_views
 from rstyolo.options.detect import DetectOptions
-from rstyolo.structures.metadata import Imagery
+from rstyolo.structures.imagery import Imagery
 from rstyolo.utils.errors import UserError
 from tests.helpers import Blobs, painted, write_geotiff
 from tests.oracles import R, box, shapely_iou

@@ -14,7 +14,7 @@ from rstyolo.imagery.resize import resize, scaled_size
 from rstyolo.imagery.windows import read_window
 from rstyolo.imagery.writing import write_image
 from rstyolo.structures.detections import Detections
-from rstyolo.structures.metadata import Imagery
+from rstyolo.structures.imagery import Imagery
 from rstyolo.visualize.plots.figure import figure, plain
 from rstyolo.visualize.sheets import sheet
 

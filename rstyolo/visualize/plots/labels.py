@@ -12,7 +12,7 @@ from rstyolo.imagery.rasters import open_raster
 from rstyolo.imagery.resize import resize, scaled_size
 from rstyolo.imagery.windows import read_window
 from rstyolo.structures.detections import Detections
-from rstyolo.structures.metadata import Imagery
+from rstyolo.structures.imagery import Imagery
 from rstyolo.visualize.boxes import draw
 from rstyolo.visualize.plots.figure import figure, plain
 

@@ -8,7 +8,7 @@ from rstyolo.data.records import Sample
 from rstyolo.evaluation.metrics import Metrics
 from rstyolo.imagery.writing import write_image
 from rstyolo.structures.detections import Detections
-from rstyolo.structures.metadata import Imagery
+from rstyolo.structures.imagery import Imagery
 from rstyolo.utils.files import atomic_write
 from rstyolo.utils.sampling import evenly_spaced
 from rstyolo.visualize.plots.curves import plot_precision
