@@ -1,0 +1,20 @@
+"""Tables of objects, kept as one named array for each property."""
+
+from typing import Any, Self
+
+import numpy as np
+
+
+class Columns:
+    """Base of dataclasses whose array fields each hold one row for every object. Index it to pick some objects.
+
+    Fields that are not arrays or tables, such as None or a unit's name, are passed on as they are.
+    """
+
+    def __len__(self) -> int:
+        return len(next(iter(vars(self).values())))
+
+    def __getitem__(self, index: Any) -> Self:
+        rows = np.atleast_1d(np.arange(len(self))[index])
+        picked = {name: value[rows] for name, value in vars(self).items() if isinstance(value, np.ndarray | Columns)}
+        return type(self)(**(vars(self) | picked))
