@@ -47,13 +47,28 @@ def _sources(spec: DatasetSpec, present: Sequence[str], wanted: Sequence[str]) -
 
 
 def _settings(spec: DatasetSpec, names: tuple[str, ...]) -> dict[str, Any]:
-    settings, index = {"headings": names, **spec.settings}, ClassIndex(names, spec.source)
-    for key in {"round", "headings"} & spec.settings.keys():
-        for name in settings[key]:
-            if index.find(name) < 0:
-                raise UserError(f"{spec.source}: {name}, under {key}, is not one of the classes")
-        settings[key] = tuple(names[index.find(name)] for name in settings[key])
-    return settings
+    """Return the YAML's settings, with each class spelled as in ``names``."""
+    index = ClassIndex(names, spec.source)
+
+    def class_name(name: str, key: str) -> str:
+        if index.find(name) < 0:
+            raise UserError(f"{spec.source}: {name}, under {key}, is not one of the classes")
+        return names[index.find(name)]
+
+    given = spec.settings
+    symmetry = {class_name(name, "symmetry"): order for name, order in given.get("symmetry", {}).items()}
+    round_classes = tuple(class_name(name, "round") for name in given.get("round", ()))
+    headings = tuple(name for name in names if name not in symmetry)
+    if "headings" in given:
+        headings = tuple(class_name(name, "headings") for name in given["headings"])
+    for name in symmetry:
+        if name in round_classes:
+            raise UserError(f"{spec.source}: {name} is under both round and symmetry; a round class has no angle")
+        if name in headings:
+            raise UserError(
+                f"{spec.source}: {name} is under both headings and symmetry; such a class has no front"
+            )
+    return given | {"symmetry": symmetry, "round": round_classes, "headings": headings}
 
 
 def _check_splits(

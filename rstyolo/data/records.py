@@ -55,4 +55,5 @@ class Dataset:
     train_defaults: dict[str, object] = field(default_factory=dict)  # `train` options that the YAML sets
     headings: tuple[str, ...] = ()  # classes that have a front; the loader lists all unless the YAML names some
     skipped: tuple[Path, ...] = ()  # images that could not be read, which the exit status should reflect
+    symmetry: dict[str, int] = field(default_factory=dict)  # by class name: it looks the same every 360° / this
     made_split: dict[str, object] | None = None  # if we split it: the YAML keys, but for the splits, that read it back

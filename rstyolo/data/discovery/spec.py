@@ -10,6 +10,7 @@ import yaml
 
 from rstyolo.data.discovery.listing import SPLITS, entries, stem_and_suffix
 from rstyolo.data.formats.documents import read_text
+from rstyolo.data.synthetic.parts import ensure_parts
 from rstyolo.data.synthetic.shapes import ensure_shapes
 from rstyolo.geometry.tiles import default_overlap
 from rstyolo.options.base import DataOptions
@@ -19,7 +20,8 @@ from rstyolo.utils.files import CFG
 from rstyolo.utils.limits import MAX_YAML_BYTES
 
 _YAML = (".yaml", ".yml")
-SETTINGS = ("round", "headings", "ap", "tile", "overlap", "train_defaults")
+SETTINGS = ("round", "headings", "symmetry", "ap", "tile", "overlap", "train_defaults")
+_GENERATORS = {"shapes": ensure_shapes, "parts": ensure_parts}
 _KEYS = (*SPLITS, *SETTINGS, "path", "names", "nc", "images", "annotations", "labels", "about", "generate")
 
 
@@ -87,10 +89,22 @@ def _names(path: Path, keys: dict[str, Any]) -> tuple[str, ...] | None:
     return names or None
 
 
+def _symmetry(path: Path, value: Any) -> dict[str, int]:
+    orders = {str(order) for order in range(2, 361)}
+    if not isinstance(value, dict) or not all(str(order) in orders for order in value.values()):
+        raise UserError(
+            f"{path}: symmetry must say how many times in a full turn a class looks the same, from 2 to 360, "
+            "as in symmetry: {nut: 6}"
+        )
+    return {name: int(order) for name, order in value.items()}
+
+
 def _settings(path: Path, keys: dict[str, Any]) -> dict[str, Any]:
     settings = {key: keys[key] for key in SETTINGS if key in keys}
     for key in {"round", "headings"} & settings.keys():
         settings[key] = tuple(_texts(path, key, settings[key]))
+    if "symmetry" in settings:
+        settings["symmetry"] = _symmetry(path, settings["symmetry"])
     if settings.get("ap", "area") not in ("area", "voc07"):
         raise UserError(f"{path}: ap must be area or voc07")
     if not isinstance(settings.get("train_defaults", {}), dict):
@@ -132,7 +146,7 @@ def _from_yaml(path: Path, place: Path | None, bundled: bool = False) -> Dataset
             raise UserError(f"{path} has the unknown key {key}: did you mean {near[0]}?")
     written = {split: _texts(path, split, keys[split]) for split in SPLITS if keys.get(split)}
     if bundled and "generate" in keys:
-        place = ensure_shapes(place)
+        place = _GENERATORS[keys["generate"]](place)
     root = place or _root(path, keys, [text for texts in written.values() for text in texts], bundled)
 
     def paths(key: str, value: Any) -> list[Path]:

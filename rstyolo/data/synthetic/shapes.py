@@ -6,17 +6,13 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from rstyolo.data.formats.yolo import yolo_rows
+from rstyolo.data.synthetic.generate import Recipe, ensure_generated
 from rstyolo.geometry.boxes import envelopes, to_box_frame, to_corners
 from rstyolo.geometry.iou import intersection
-from rstyolo.utils import console
-from rstyolo.utils.files import atomic_folder, cache_folder
 
 NAMES = ("bar", "needle", "square", "arrow")
-COUNTS = {"train": 800, "val": 200}
 SIDE = 320
 _GAP = 6  # pixels kept between objects
-_JPEG = (cv2.IMWRITE_JPEG_QUALITY, 95, cv2.IMWRITE_JPEG_SAMPLING_FACTOR, cv2.IMWRITE_JPEG_SAMPLING_FACTOR_444)
 
 
 def _sides(name: str, rng: np.random.Generator) -> tuple[float, float]:
@@ -80,29 +76,6 @@ def draw_sample(rng: np.random.Generator) -> tuple[np.ndarray, list[int], np.nda
     return (image + 0.5).clip(0, 255).astype(np.uint8), classes, to_corners(boxes, boxes[:, 4])
 
 
-def _draw_set(folder: Path) -> None:
-    for number, (split, count) in enumerate(COUNTS.items()):
-        for kind in ("images", "labels"):
-            (folder / kind / split).mkdir(parents=True)
-        for index in range(count):
-            image, classes, corners = draw_sample(np.random.default_rng((number, index)))
-            stem = f"{split}{index:04}"
-            cv2.imencode(".jpg", image, _JPEG)[1].tofile(folder / f"images/{split}/{stem}.jpg")
-            (folder / f"labels/{split}/{stem}.txt").write_text(yolo_rows(np.array(classes), corners, (SIDE, SIDE)))
-    keys = f"train: images/train\nval: images/val\nnames: [{', '.join(NAMES)}]\nheadings: [arrow]\n"
-    (folder / "data.yaml").write_text(keys)
-
-
 def ensure_shapes(folder: Path | None = None) -> Path:
-    """Return the folder of the set, having drawn it there if that is missing or empty. The default is in the cache."""
-    folder = (folder or cache_folder("datasets") / "shapes-1").absolute()
-    if folder.exists() and any(folder.iterdir()):
-        return folder
-    console.note(f"Drawing the shapes data set in {folder}")
-    try:
-        with atomic_folder(folder) as scratch:
-            _draw_set(scratch)
-    except OSError:
-        if not (folder / "data.yaml").exists():  # else another run has just drawn the same set
-            raise
-    return folder
+    """Return the folder of ``shapes.yaml``, drawn on first use."""
+    return ensure_generated(Recipe("shapes", draw_sample, {"train": 800, "val": 200}, ".jpg"), folder)
