@@ -4,14 +4,17 @@ import itertools
 import os
 import re
 import shutil
+import tempfile
 import unicodedata
 import uuid
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from platformdirs import user_cache_path
+
+from rstyolo.utils.errors import UserError
 
 _PACKAGE = Path(__file__).parents[1]
 _SHIPPED = _PACKAGE if (_PACKAGE / "cfg").is_dir() else _PACKAGE.parent  # inside a wheel; beside it in a checkout
@@ -19,11 +22,34 @@ CFG = _SHIPPED / "cfg"
 ASSETS = _SHIPPED / "assets"
 
 
-def cache_folder(kind: str) -> Path:
-    """Return the folder for one kind of cached file, under ``$RSTYOLO_CACHE`` or the user's cache folder."""
-    folder = Path(os.environ.get("RSTYOLO_CACHE") or user_cache_path("rstyolo")).absolute() / kind
-    folder.mkdir(parents=True, exist_ok=True)
+def _private_temp_folder() -> Path:
+    """Return this user's folder among the temporary files. Models are loaded from it, so no one else may own it."""
+    user = os.getuid() if hasattr(os, "getuid") else None  # Windows gives each user a temporary folder
+    folder = Path(tempfile.gettempdir()) / f"rstyolo-cache-{user or 0}"
+    folder.mkdir(mode=0o700, exist_ok=True)
+    if user is not None and folder.lstat().st_uid != user:
+        raise PermissionError(folder)
     return folder
+
+
+def _writable(folder: Path) -> Path:
+    folder.mkdir(parents=True, exist_ok=True)
+    if not os.access(folder, os.W_OK):
+        raise PermissionError(folder)
+    return folder
+
+
+def cache_folder(kind: str) -> Path:
+    """Return the folder for one kind of cached file, under ``$RSTYOLO_CACHE`` or the user's cache folder.
+
+    Where that cannot be written, as with a read-only home, the cache lies among the temporary files.
+    """
+    root = Path(os.environ.get("RSTYOLO_CACHE") or user_cache_path("rstyolo")).absolute()
+    with suppress(OSError):
+        return _writable(root / kind)
+    with suppress(OSError):
+        return _writable(_private_temp_folder() / kind)
+    raise UserError(f"the cache folder {root} cannot be written: set RSTYOLO_CACHE to a folder that can")
 
 
 def new_run_folder(project: str | None, name: str, exist_ok: bool) -> Path:
