@@ -6,7 +6,6 @@ from collections.abc import Iterable
 from types import NoneType, UnionType
 from typing import Any, Literal, Union, get_args, get_origin
 
-_WORDS = {"true": True, "false": False}
 _DESCRIPTIONS = {bool: "True or False", int: "a whole number", float: "a number", str: "text", NoneType: "None"}
 
 
@@ -17,11 +16,13 @@ def members(annotation: Any) -> tuple[Any, ...]:
 
 def choices(annotation: Any) -> list[str]:
     """Return the words that an annotation allows, where they can be listed."""
-    lists = (
-        get_args(kind) if get_origin(kind) is Literal else (True, False) * (kind is bool)
-        for kind in members(annotation)
-    )
-    return [str(value) for values in lists for value in values]
+    words = []
+    for kind in members(annotation):
+        if get_origin(kind) is Literal:
+            words += [str(value) for value in get_args(kind)]
+        elif kind is bool:
+            words += ["True", "False"]
+    return words
 
 
 def describe(annotation: Any) -> str:
@@ -44,20 +45,24 @@ def items(value: Any) -> list[Any]:
     return list(value) if isinstance(value, Iterable) else [value]
 
 
-def _as(kind: Any, value: Any, alone: bool) -> Any:
-    """Convert to one type, or raise ValueError. ``alone`` says that no other type could claim 0 and 1."""
+def _as(kind: Any, value: Any, digits_are_bools: bool) -> Any:
+    """Convert to one type, or raise ValueError."""
     word = str(value).strip().lower()
     if get_origin(kind) is Literal:
-        allowed = get_args(kind)
-        return allowed[[str(each).lower() for each in allowed].index(word)]
+        for allowed in get_args(kind):
+            if str(allowed).lower() == word:
+                return allowed
     if get_origin(kind) is tuple:
         parts, kinds = items(value), get_args(kind)
-        kinds = kinds[:1] * len(parts) if kinds[-1] is Ellipsis else kinds
+        if kinds[-1] is Ellipsis:
+            kinds = (kinds[0],) * len(parts)
         return tuple(convert(each, part) for each, part in zip(kinds, parts, strict=True))
     if kind is NoneType and word == "none":
         return None
-    if kind is bool and (word in _WORDS or (alone and word in ("0", "1"))):
-        return _WORDS.get(word, word == "1")
+    if kind is bool and word in ("true", "false"):
+        return word == "true"
+    if kind is bool and digits_are_bools and word in ("0", "1"):
+        return word == "1"
     if kind is int and word.lstrip("+-").isdecimal():
         return int(word)  # a float would round a long seed
     if kind in (int, float) and math.isfinite(number := float(word)) and kind(number) == number:
@@ -69,12 +74,20 @@ def _as(kind: Any, value: Any, alone: bool) -> Any:
     raise ValueError(value)
 
 
+def _priority(kind: Any) -> int:
+    """Fixed words are tried first, and text last, since text fits everything."""
+    if get_origin(kind) is Literal:
+        return 0
+    return {NoneType: 1, str: 3}.get(kind, 2)
+
+
 def convert(annotation: Any, value: Any) -> Any:
     """Return ``value`` as the first type of the annotation that it fits, text last. Raises ValueError if none does."""
     kinds = members(annotation)
-    for kind in sorted(kinds, key=lambda kind: (get_origin(kind) is not Literal, kind is not NoneType, kind is str)):
+    digits_are_bools = not {int, float, str} & set(kinds)  # no other type could claim 0 and 1
+    for kind in sorted(kinds, key=_priority):
         try:
-            return _as(kind, value, alone=set(kinds) <= {bool, NoneType})
+            return _as(kind, value, digits_are_bools)
         except ValueError:
             continue
     raise ValueError(value)

@@ -25,11 +25,12 @@ def _console() -> "Console":
 def _printable(text: str) -> str:
     """Escape what would steer the terminal, or what it cannot encode."""
     encoding = sys.stdout.encoding or "utf-8"
-    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "?", text).encode(encoding, "backslashreplace").decode(encoding)
+    text = re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "?", text)
+    return text.encode(encoding, "backslashreplace").decode(encoding)
 
 
 def _write(text: str, stream: TextIO) -> None:
-    """Print a line. When the reader has gone, as after ``| head``, the work goes on unheard."""
+    """Print a line. When the reader has gone, as after ``| head``, the work goes on in silence."""
     try:
         print(text, file=stream, flush=True)
     except BrokenPipeError:
@@ -47,7 +48,7 @@ def verbosity(verbose: bool) -> Iterator[None]:
 
 
 def note(text: str) -> None:
-    """Print a line of ordinary news."""
+    """Print a line of progress or results."""
     if _verbose.get():
         _write(_printable(text), sys.stdout)
 
@@ -66,8 +67,10 @@ def table(header: Sequence[str], rows: Sequence[Sequence[str]], title: str | Non
     from rich.cells import cell_len
     from rich.table import Table
 
-    header, *rows = ([_printable(cell) for cell in row] for row in (header, *rows))
-    width = sum(max(map(cell_len, column)) + 2 for column in zip(header, *rows, strict=True))
+    header = [_printable(cell) for cell in header]
+    rows = [[_printable(cell) for cell in row] for row in rows]
+    columns = zip(header, *rows, strict=True)
+    width = sum(max(map(cell_len, column)) + 2 for column in columns)
     drawn = Table(title=title, box=box.SIMPLE_HEAD, width=width, padding=(0, 1, 0, 0), show_edge=False)
     for index, name in enumerate(header):
         drawn.add_column(name, justify="right" if index else "left", no_wrap=True)

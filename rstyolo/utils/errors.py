@@ -8,9 +8,21 @@ from contextlib import ExitStack, contextmanager
 
 _SECRET = re.compile(r"(?i)((?:pass(?:word|wd|phrase)?|pwd|token|key|secret|sig(?:nature)?|auth)=)[^&\s]*")
 _FULL_INSTALL = "install rstyolo with its dependencies"
-_REMEDIES = {
-    "rasterio": "install rstyolo's `geo` extra, or: pip install rasterio",
-    "openvino": "install rstyolo's `openvino` extra, or: pip install openvino",
+EXTRAS = {
+    "rasterio": "geo",
+    "pyogrio": "geo",
+    "pyproj": "geo",
+    "shapely": "geo",
+    "timm": "backbones",
+    "openvino": "openvino",
+    "ncnn": "ncnn",
+    "pnnx": "ncnn",
+    "tensorrt": "tensorrt",
+}
+"""The optional packages, and the extra that brings each."""
+
+REMEDIES = {
+    **{package: f"install rstyolo's `{extra}` extra, or: pip install {package}" for package, extra in EXTRAS.items()},
     "onnx": "pip install onnx",
     "onnxruntime": "pip install onnxruntime",
     "av": "pip install av",
@@ -34,9 +46,10 @@ def user_errors() -> Iterator[None]:
     try:
         yield
     except ModuleNotFoundError as error:
-        if (package := (error.name or "").partition(".")[0]) not in _REMEDIES:
+        package = (error.name or "").partition(".")[0]
+        if package not in REMEDIES:
             raise
-        raise UserError(f"this needs the package {package}: {_REMEDIES[package]}") from None
+        raise UserError(f"this needs the package {package}: {REMEDIES[package]}") from None
     except OSError as error:
         raise UserError(f"{error.strerror}: {error.filename}" if error.filename else str(error)) from error
 

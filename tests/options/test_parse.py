@@ -21,6 +21,7 @@ class ToyOptions:
     classes: tuple[int, ...] | None = key(None, help="", low=0)
     loggers: tuple[str, ...] = key((), help="")
     imgsz: int | tuple[int, int] | None = key(None, help="")
+    amp: bool | Literal["float16"] = key(True, help="")
     ap: Literal["area", "voc07"] = key("area", help="")
     given: frozenset[str] = frozenset()
 
@@ -52,6 +53,8 @@ class ToyOptions:
         ("loggers", "none", ()),
         ("imgsz", "640", 640),
         ("imgsz", "(480,640)", (480, 640)),
+        ("amp", "0", False),
+        ("amp", "fp16", "float16"),
         ("ap", "VOC07", "voc07"),
     ],
 )
@@ -76,9 +79,9 @@ def test_values_take_the_declared_type(name, given, expected):
         ("ap", "coco", "area, voc07"),
         ("epoch", "3", "Did you mean epochs"),
         ("given", "3", "no key 'given'"),
-        ("rect", "True", "Ultralytics' key 'rect'"),
+        ("shear", "2", "Ultralytics' key 'shear'"),
         ("task", "detect", "rotated boxes only"),
-        ("quantize", "8", "for export"),
+        ("quantize", "4", "for export"),
         ("cfg", "missing.yaml", "does not exist"),
     ],
 )
