@@ -1,8 +1,10 @@
 import json
 import os
+import signal
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -25,7 +27,7 @@ def say(monkeypatch, capsys, line):
     "line",
     ["conf=0.5 save classes=[0,2]", "--conf 0.5 --save --classes [0,2]", "conf = 0.5, --save true classes=[0, 2]"],
 )
-def test_ways_to_write_keys(line):
+def test_every_way_to_write_keys_gives_the_same_values(line):
     values = read_words(line.split(), {"conf", "save", "classes"}, {"save"})
     assert {name: value.lower() for name, value in values.items()} == {
         "conf": "0.5",
@@ -55,7 +57,11 @@ def test_help_lists_every_key(monkeypatch, capsys, mode):
         ("predict model=rst26n-hrsc.pt a.jpg", "not key=value"),
         ("val data=shapes.yaml", "either model= or predictions="),
         ("export model=rst26n.yaml", "without weights"),
-        ("export model=a.pt format=engine", "one of onnx"),
+        ("export model=a.pt format=coreml", "one of onnx"),
+        ("train segment data=a", "rotated boxes only"),
+        ("settings runs_dir=a", "project= chooses"),
+        ("cfg trian", "Did you mean train"),
+        ("train conf=0.5", "belongs to val, predict"),
     ],
 )
 def test_a_mistake_gets_one_message(monkeypatch, capsys, line, message):
@@ -70,16 +76,75 @@ from rstyolo.cli import main
 for sys.argv in ["", "--help"], ["", "train", "--help"], ["", "predict", "modle=a"]:
     with contextlib.suppress(SystemExit):
         main()
-print({"numpy", "torch", "cv2", "rich"} & set(sys.modules))
+print({"numpy", "torch", "cv2", "rich", "pydantic"} & set(sys.modules))
 """
     assert python(code).splitlines()[-1] == "set()"
 
 
-def test_the_shell_completes_keys_and_values():
-    for typed, offered in (("imgs", "imgsz="), ("box_loss=kl", "box_loss=kld")):
-        shell = {"_RSTYOLO_COMPLETE": "complete_bash", "COMP_WORDS": f"rstyolo train {typed}", "COMP_CWORD": "2"}
-        done = subprocess.run([sys.executable, "-m", "rstyolo"], env=os.environ | shell, capture_output=True, text=True)
-        assert done.stdout.split() == [offered]
+@pytest.mark.parametrize(
+    ("typed", "offered"),
+    [("tra", "train track"), ("train imgs", "imgsz="), ("obb train epochs=1 box_loss=kl", "box_loss=kld")],
+)
+def test_the_shell_completes_modes_keys_and_values(monkeypatch, capsys, typed, offered):
+    monkeypatch.setenv("_RSTYOLO_COMPLETE", "complete_bash")
+    monkeypatch.setenv("COMP_WORDS", f"rstyolo {typed}")
+    monkeypatch.setenv("COMP_CWORD", str(len(typed.split())))
+    assert say(monkeypatch, capsys, "")[1].split() == offered.split()
+
+
+def replace_mode(monkeypatch, mode, run):
+    monkeypatch.setitem(sys.modules, f"rstyolo.commands.{mode}", SimpleNamespace(run=run))
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "obb train batch=-1 name=track",
+        "train obb --batch -1 --name track",
+        "name = track task=obb mode=train batch=-1",
+        "cfg=keys.yaml batch=-1",
+    ],
+)
+def test_the_task_the_mode_and_the_keys_come_in_any_order(monkeypatch, capsys, line):
+    write("keys.yaml", "mode: train\nname: track\n")
+    received = []
+    replace_mode(monkeypatch, "train", received.append)
+    assert say(monkeypatch, capsys, line) == (0, "")
+    assert (received[0].given, received[0].name) == ({"batch", "name"}, "track")
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_sigterm_unwinds_every_mode_and_exits_as_ctrl_c_does(monkeypatch, capsys, mode):
+    unwound = []
+
+    def run(options):
+        try:
+            signal.raise_signal(signal.SIGTERM)
+        finally:
+            unwound.append(mode)
+
+    replace_mode(monkeypatch, mode, run)
+    before = signal.getsignal(signal.SIGTERM)
+    needed = "to=yolo" if mode == "convert" else "model=a.pt" if "model" in keys(options_class(mode)) else ""
+    assert say(monkeypatch, capsys, f"{mode} {needed}")[0] == 130
+    assert unwound == [mode] and signal.getsignal(signal.SIGTERM) is before
+
+
+def test_skipped_files_give_their_own_exit_status(monkeypatch, capsys):
+    replace_mode(monkeypatch, "predict", lambda options: SimpleNamespace(skipped=["a.jpg"]))
+    assert say(monkeypatch, capsys, "predict model=a.pt")[0] == 3
+
+
+def test_copy_cfg_keeps_an_edited_copy(monkeypatch, capsys):
+    assert say(monkeypatch, capsys, "copy-cfg")[0] == 0
+    copy = Path("default_copy.yaml")
+    edited = copy.read_text("utf-8").replace("# epochs: 100", "epochs: 7")
+    write(copy, edited)
+    assert say(monkeypatch, capsys, "copy-cfg")[0] == 1
+    received = []
+    replace_mode(monkeypatch, "train", received.append)
+    say(monkeypatch, capsys, "cfg=default_copy.yaml")
+    assert received[0].epochs == 7
 
 
 WATCHED = """
@@ -88,7 +153,7 @@ events = []
 def watch(event, arguments):
     if event in ("socket.connect", "socket.getaddrinfo", "socket.gethostbyname", "socket.sendto"):
         events.append(event)
-        raise OSError("no network")
+        raise OSError("no internet")
     if event in ("subprocess.Popen", "os.system") and ("install" in str(arguments[:2]) or STRICT):
         events.append(str(arguments[:2]))
         raise OSError("no installing")
@@ -100,8 +165,7 @@ def rstyolo(line):
 """
 
 
-def test_no_mode_touches_the_network_or_the_users_settings(shapes):
-    """Case A30."""
+def test_no_mode_uses_the_internet_or_the_users_settings(shapes):
     settings = write("home/.config/Ultralytics/settings.json", {"runs_dir": "elsewhere", "sync": True, "mlflow": True})
     best = "model=runs/obb/train/weights/best.pt"
     lines = [f"train data={shapes} model={TINY['model']} imgsz=64 epochs=1", f"val {best}", f"export {best}"]
@@ -116,7 +180,6 @@ def test_no_mode_touches_the_network_or_the_users_settings(shapes):
 
 
 def test_a_missing_package_is_named_and_not_installed(model):
-    """Case A31."""
     code = f"""STRICT = True{WATCHED}
 sys.modules["onnx"], sys.stderr = None, sys.stdout
 try:

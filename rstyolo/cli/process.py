@@ -1,0 +1,37 @@
+"""Settings of the whole process. Only the command line makes them: a library call leaves its caller's process alone."""
+
+import gc
+import os
+import signal
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+
+@contextmanager
+def sigterm_as_interrupt() -> Iterator[None]:
+    """Let SIGTERM unwind the stack as Ctrl-C does, so that files are closed and child processes are ended."""
+    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, previous)
+
+
+@contextmanager
+def fast_imports() -> Iterator[None]:
+    """Keep the garbage collector away from what the block imports. Modules live until exit, so scans only cost time."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
+def tune_for(mode: str) -> None:
+    """Set threads and the allocator for a mode. Call it before NumPy is imported."""
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # NumPy's work here is small, and its idle threads spin
+    if mode == "train":
+        from rstyolo.utils.allocator import keep_freed_memory
+
+        keep_freed_memory()
