@@ -6,6 +6,7 @@ import pytest
 from rstyolo.cli.arguments import read_words
 from rstyolo.cli.help import switches
 from rstyolo.options.parse import MODES, keys, options_class, parse_options
+from scripts.write_keys_page import PAGE, render
 from tests.helpers import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -23,7 +24,14 @@ def test_every_documented_command_has_valid_keys():
     assert {mode for mode, _ in commands} == set(MODES)
     for mode, words in commands:
         cls = options_class(mode)
-        parse_options(cls, read_words(shlex.split(words, comments=True), keys(cls), switches(mode)))
+        values = read_words(shlex.split(words, comments=True), keys(cls), switches(mode))
+        values.pop("cfg", None)  # it names a file of the reader's
+        values.pop("help", None)
+        parse_options(cls, values)
+
+
+def test_the_page_of_keys_is_current():
+    assert PAGE.read_text("utf-8") == render(), "run: python -m scripts.write_keys_page"
 
 
 def test_the_example_for_other_detectors_runs():
