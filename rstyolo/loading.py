@@ -5,23 +5,26 @@ from pathlib import Path
 
 from rstyolo import __version__
 from rstyolo.backends.base import Backend
-from rstyolo.backends.onnxruntime import OnnxBackend, cuda_devices
+from rstyolo.backends.devices import nvidia_gpu_count, select_device, torch_problem
+from rstyolo.backends.exported import ExportedBackend
+from rstyolo.backends.registry import BACKENDS, Runtime
 from rstyolo.options.detect import DetectOptions
+from rstyolo.structures.export_metadata import GraphSettings
 from rstyolo.utils import console
 from rstyolo.utils.errors import UserError
 from rstyolo.utils.files import ASSETS, atomic_write, cache_folder
 
-_COPIES_KEPT = 16
+_CACHED_GRAPHS = 16  # older ones are deleted
 
 
 def find_model(name: str) -> Path:
     """Return the file that ``model=`` names: a path, or else a bundled model."""
     path = Path(name).expanduser()
-    bundled = {file.name: file for file in sorted(ASSETS.glob("*.pt"))}
     if path.is_file():
         return path
-    if found := bundled.get(name) or bundled.get(f"{name}.pt"):
-        return found
+    bundled = {file.name: file for file in sorted(ASSETS.glob("*.pt"))}
+    if file := bundled.get(name) or bundled.get(f"{name}.pt"):
+        return file
     raise UserError(f"model={name} is not a file, nor a bundled model ({', '.join(bundled)})")
 
 
@@ -32,56 +35,75 @@ def find_weights(name: str) -> Path:
     return find_model(name)
 
 
-def cached_onnx(checkpoint: Path) -> Path:
-    """Return the ONNX graph of a ``.pt`` file, which is made once and then found in the cache by its content."""
-    with checkpoint.open("rb") as file:
-        digest = hashlib.file_digest(file, "sha256").hexdigest()[:32]
-    path = cache_folder("compiled") / f"{digest}-{__version__}.onnx"
-    if not path.exists():
-        from rstyolo.export.onnx import COMPILED_COPY, build_graph
-        from rstyolo.models.checkpoint import load_model
+def _digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:24]
 
-        model, meta = load_model(checkpoint)
-        console.note(f"Compiling {checkpoint.name}, once; later runs start faster")
-        with atomic_write(path) as scratch:
-            scratch.write_bytes(build_graph(model, meta, (meta.imgsz, meta.imgsz), COMPILED_COPY).SerializeToString())
-        for old in sorted(path.parent.glob("[!.]*"), key=lambda copy: -copy.stat().st_mtime)[_COPIES_KEPT:]:
-            old.unlink(missing_ok=True)
+
+def cached_onnx(checkpoint: Path) -> Path:
+    """Return the ONNX graph of a checkpoint, which is made once and then found in the cache.
+
+    The file's name holds the digests of the checkpoint and of the graph itself, so a damaged graph is made anew.
+    """
+    folder = cache_folder("compiled")
+    prefix = f"{_digest(checkpoint)}-{__version__}-"
+    for path in folder.glob(f"{prefix}*.onnx"):
+        if path.stem == prefix + _digest(path):
+            return path
+
+    from rstyolo.export.onnx import build_graph
+    from rstyolo.models.checkpoint import load_model
+
+    model, meta = load_model(checkpoint)
+    console.note(f"Compiling {checkpoint.name}, once; later runs start faster")
+    graph = build_graph(model, meta, (meta.imgsz, meta.imgsz), GraphSettings(dynamic=True)).SerializeToString()
+    path = folder / f"{prefix}{hashlib.sha256(graph).hexdigest()[:24]}.onnx"
+    with atomic_write(path) as scratch:
+        scratch.write_bytes(graph)
+    newest_first = sorted(folder.glob("[!.]*"), key=lambda cached: -cached.stat().st_mtime)
+    for old in newest_first[_CACHED_GRAPHS:]:
+        old.unlink(missing_ok=True)
     return path
 
 
-def _exported(path: Path, keys: DetectOptions, many: bool) -> Backend:
-    if keys.backend == "torch":
-        raise UserError(f"backend=torch needs a .pt file, and {path} is an export")
-    openvino = keys.backend == "openvino"
-    backend = OnnxBackend(path, keys.device, many, openvino, keys.half)
-    settings = backend.settings
-    if openvino and settings["nms"]:
-        raise UserError(f"backend=openvino takes no graph with NMS built in: export {path.stem} again without nms")
-    if keys.half and not (settings["half"] or openvino):
-        raise UserError(f"{path} has its precision built in: export again with half=True, or leave half out")
-    if settings["nms"] and (keys.conf < settings["conf"] or keys.iou > settings["iou"] or not keys.vote):
-        console.warn(
-            f"{path} has voting, conf={settings['conf']} and iou={settings['iou']} built in, and keeps to them"
-        )
-    return backend
+def _for_checkpoint(options: DetectOptions) -> tuple[Runtime, str | None]:
+    """Return the runtime and device for a checkpoint: torch on a GPU, and on the CPU its ONNX graph."""
+    if options.backend != "auto":
+        return BACKENDS[options.backend], options.device
+    device = "cpu"
+    if options.device is not None or nvidia_gpu_count():
+        device = select_device(options.device, torch_problem)
+    return BACKENDS["torch" if device != "cpu" or options.half else "onnxruntime"], device
 
 
-def load_backend(name: str, keys: DetectOptions, many: bool = True) -> Backend:
-    """Return the fastest way to run a model that the keys allow, for ``many`` images or for one at a time."""
+def _for_export(path: Path, options: DetectOptions) -> Runtime:
+    fitting = [name for name, runtime in BACKENDS.items() if runtime.opens(path)]
+    if options.backend == "auto":
+        return BACKENDS[fitting[0]]
+    if options.backend not in fitting:
+        raise UserError(f"backend={options.backend} cannot run the export {path}: choose {' or '.join(fitting)}")
+    return BACKENDS[options.backend]
+
+
+def is_export(path: Path) -> bool:
+    """Tell an exported model from a checkpoint, which may have any suffix."""
+    return path.suffix.lower() != ".pt" and any(runtime.opens(path) for runtime in BACKENDS.values())
+
+
+def _warn_of_built_in_keys(path: Path, settings: GraphSettings, options: DetectOptions) -> None:
+    if settings.nms and (options.conf < settings.conf or options.iou > settings.iou or not options.vote):
+        console.warn(f"{path} has voting, conf={settings.conf} and iou={settings.iou} built in, and keeps to them")
+
+
+def load_backend(name: str, options: DetectOptions, many: bool = True) -> Backend:
+    """Return the fastest way to run a model that the options allow, for ``many`` images or for one at a time."""
     path = find_weights(name)
-    if path.suffix.lower() == ".onnx":
-        return _exported(path, keys, many)
-    if keys.backend == "openvino":
-        return _exported(cached_onnx(path), keys, many)
-    on_processor = (keys.device or "").lower() == "cpu" or (keys.device is None and not cuda_devices())
-    if keys.backend == "onnxruntime" and keys.half:
-        raise UserError("half=True on onnxruntime needs an export: rstyolo export half=True")
-    if keys.backend == "onnxruntime" or (keys.backend == "auto" and on_processor and not keys.half):
-        return OnnxBackend(cached_onnx(path), keys.device, many)
-
-    from rstyolo.backends.devices import choose_device
-    from rstyolo.backends.torch import TorchBackend
-    from rstyolo.models.checkpoint import load_model
-
-    return TorchBackend(*load_model(path), choose_device(keys.device), keys.half)
+    if is_export(path):
+        backend = _for_export(path, options).load(path, options.device, options.half, many)
+        assert isinstance(backend, ExportedBackend)
+        _warn_of_built_in_keys(path, backend.settings, options)
+        return backend
+    runtime, device = _for_checkpoint(options)
+    if runtime is not BACKENDS["torch"]:
+        path = cached_onnx(path)
+    return runtime.load(path, device, options.half, many)

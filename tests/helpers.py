@@ -18,6 +18,7 @@ from rstyolo.options.base import DataOptions
 from rstyolo.options.parse import options_class, parse_options
 from rstyolo.structures.detections import Detections
 from rstyolo.structures.metadata import ModelMetadata
+from rstyolo.structures.network_output import NetworkOutput
 from tests.oracles import polygon
 
 ROOT = Path(__file__).parents[1]
@@ -111,7 +112,7 @@ def json_lines(folder):
 class Blobs:
     """A back end without a network: it finds white blobs, and so sees stubs at a tile's edge as a network does."""
 
-    streams, batch_pixels = 2, 2**21
+    streams, batch_pixels, refiner, end_to_end = 2, 2**21, None, False
 
     def __init__(self, shape=None, **meta):
         self.shape, self.meta, self.inputs = shape, ModelMetadata(**{"names": ("ship",), "imgsz": 1024} | meta), []
@@ -125,4 +126,4 @@ class Blobs:
             )
             for index, ((x, y), (w, h), degrees) in enumerate(map(cv2.minAreaRect, outlines)):
                 rows[:, index] = x + 0.5, y + 0.5, w + 0.3, h + 0.3, 0.9 * (w * h > 8), np.radians(degrees)
-        return output, np.ones((len(images), 1, 1000), np.float32)
+        return NetworkOutput.unpack(output, np.ones((len(images), 1, 1000), np.float32))

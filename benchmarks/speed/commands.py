@@ -8,7 +8,8 @@ import numpy as np
 
 from benchmarks.speed.bench import Bench, Row, Rows, timed
 from rstyolo import Detector
-from rstyolo.backends.onnxruntime import open_session, to_nchw
+from rstyolo.backends.base import to_nchw
+from rstyolo.backends.onnxruntime import OnnxSession
 from rstyolo.loading import cached_onnx
 from rstyolo.outputs.video import VideoFile
 
@@ -64,13 +65,13 @@ def val(bench: Bench) -> Rows:
 
 def detector(bench: Bench) -> Rows:
     """Call by call in turn with the bare network, so that both meet the same conditions."""
-    session = open_session(cached_onnx(bench.folder / "ours.pt"), "cpu")
+    session = OnnxSession(cached_onnx(bench.folder / "ours.pt"), "cpu")
     for side in (640, 1024):
         find, pairs = Detector(bench.folder / "ours.pt", imgsz=side, device="cpu"), []
         for index in range(40):
             image = np.ascontiguousarray(bench.mosaic(side, side, index)[0])
             planes, started = {"images": to_nchw(image[None])}, time.perf_counter()
-            session.run(None, planes)
+            session(planes["images"])
             pairs.append((time.perf_counter() - started, timed(lambda find=find, image=image: find(image))))
         alone, whole = (1000 * median(column) for column in zip(*pairs, strict=True))
         yield Row(f"`Detector`, a frame of {side} px", "our network alone", alone, whole, "ms")

@@ -1,4 +1,4 @@
-"""An ONNX file on OpenVINO, which is the fastest way on processors that have bfloat16."""
+"""An ONNX file on OpenVINO, which is the fastest way on CPUs that have bfloat16."""
 
 import sys
 import threading
@@ -7,6 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from rstyolo.backends.base import RuntimeSettings
+from rstyolo.backends.exported import ExportedBackend, stream_count
+from rstyolo.structures.export_metadata import ExportMetadata
 from rstyolo.utils.errors import UserError
 
 
@@ -23,24 +26,34 @@ def _runtime() -> Any:
 
 
 class OpenVinoSession:
-    """A graph on the processor, with the ``run`` of an onnxruntime session. Several threads may call it at once."""
+    """A graph on the CPU."""
 
     def __init__(self, path: Path, streams: int, half: bool) -> None:
-        """With ``half``, convolutions run in bfloat16 where the processor has it; the geometry stays float32."""
+        """With ``half``, convolutions run in bfloat16 where the CPU has it; the geometry stays float32."""
         core = _runtime().Core()
         narrow = half and "BF16" in core.get_property("CPU", "OPTIMIZATION_CAPABILITIES")
+        precision = "bf16" if narrow else "f32"
+        config = {"NUM_STREAMS": streams, "INFERENCE_PRECISION_HINT": precision, "ENABLE_CPU_PINNING": False}
         try:
             model = core.read_model(path)
-            self.metadata = {"rstyolo": model.get_rt_info(["framework", "rstyolo"]).astype(str)}
-            settings = {"NUM_STREAMS": streams, "INFERENCE_PRECISION_HINT": "bf16" if narrow else "f32"}
-            self._compiled = core.compile_model(model, "CPU", settings | {"ENABLE_CPU_PINNING": False})
+            stored = (name for name in ("rstyolo", "rstyolo_refiner") if model.has_rt_info(["framework", name]))
+            self.properties = {name: model.get_rt_info(["framework", name]).astype(str) for name in stored}
+            self._compiled = core.compile_model(model, "CPU", config)
         except RuntimeError:
-            raise UserError(f"{path} is damaged, or is no rstyolo export that OpenVINO can run") from None
-        self._own = threading.local()
+            raise UserError(f"{path} is damaged, or is no export without nms, which OpenVINO needs") from None
+        self._per_thread = threading.local()
 
-    def run(self, names: list[str] | None, inputs: dict[str, np.ndarray]) -> list[np.ndarray]:
-        """Return the named outputs, or all."""
-        if not hasattr(self._own, "request"):
-            self._own.request = self._compiled.create_infer_request()
-        outputs = self._own.request.infer(inputs, share_inputs=True)
-        return [outputs[name] for name in names or range(len(outputs))]
+    def __call__(self, *inputs: np.ndarray) -> dict[str, np.ndarray]:
+        if not hasattr(self._per_thread, "request"):
+            self._per_thread.request = self._compiled.create_infer_request()
+        outputs = self._per_thread.request.infer(list(inputs), share_inputs=True)
+        return {name: values for port, values in outputs.items() for name in port.names}
+
+
+def load(path: Path, settings: RuntimeSettings) -> ExportedBackend:
+    """Open an ONNX file."""
+    session = OpenVinoSession(path, stream_count(settings), settings.half)
+    exported = ExportMetadata.from_properties(session.properties, path)
+    if exported.settings.nms:
+        raise UserError(f"backend=openvino takes no graph with NMS built in: export {path.stem} again without nms")
+    return ExportedBackend(session, exported, settings)

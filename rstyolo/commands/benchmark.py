@@ -8,7 +8,7 @@ from pathlib import Path
 from rstyolo.commands import export
 from rstyolo.commands.measuring import Measurement, measure, print_measurements
 from rstyolo.data.dataset import load_dataset
-from rstyolo.loading import find_weights
+from rstyolo.loading import find_weights, is_export
 from rstyolo.options.benchmark import BenchmarkOptions
 from rstyolo.options.detect import DetectOptions
 from rstyolo.options.export import ExportOptions
@@ -21,9 +21,9 @@ def _of_checkpoint(
     """List the ways in which this machine can run a ``.pt`` file, exporting it where one needs that."""
     import torch
 
-    from rstyolo.backends.devices import choose_device, fast_dtype
+    from rstyolo.backends.devices import fast_dtype, torch_device
 
-    device = choose_device(options.device)
+    device = torch_device(options.device)
     ways = [(f"torch float32 on {device}", options.model, replace(keys, backend="torch"))]
     if (narrow := fast_dtype(device)) != torch.float32:
         name = f"torch {str(narrow).removeprefix('torch.')} on {device}"
@@ -43,7 +43,7 @@ def run(options: BenchmarkOptions) -> list[Measurement]:
         path, dataset = find_weights(options.model), load_dataset(options, ("val",))
         keys = DetectOptions(imgsz=options.imgsz, device=options.device)
         ways = [("onnxruntime", options.model, keys)]
-        if path.suffix.lower() != ".onnx":
+        if not is_export(path):
             with console.verbosity(False):
                 ways = _of_checkpoint(options, keys, Path(scratch))
         if find_spec("openvino") and (options.device or "cpu") == "cpu":

@@ -65,9 +65,7 @@ def _settings(spec: DatasetSpec, names: tuple[str, ...]) -> dict[str, Any]:
         if name in round_classes:
             raise UserError(f"{spec.source}: {name} is under both round and symmetry; a round class has no angle")
         if name in headings:
-            raise UserError(
-                f"{spec.source}: {name} is under both headings and symmetry; such a class has no front"
-            )
+            raise UserError(f"{spec.source}: {name} is under both headings and symmetry; such a class has no front")
     return given | {"symmetry": symmetry, "round": round_classes, "headings": headings}
 
 

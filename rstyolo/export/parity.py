@@ -1,4 +1,4 @@
-"""How far an exported graph's boxes are from the torch model's."""
+"""How far an export's boxes are from the torch model's."""
 
 import math
 from typing import NamedTuple
@@ -8,16 +8,19 @@ import numpy as np
 from rstyolo.backends.base import Backend
 from rstyolo.data.synthetic.shapes import draw_sample
 from rstyolo.geometry.boxes import align_to_angle
+from rstyolo.geometry.roi import decode_deltas, roi_affines, roi_levels, roi_log_sides
 from rstyolo.imagery.resize import resize
 from rstyolo.inference.frames import Frame
 from rstyolo.inference.pipeline import Pipeline
+from rstyolo.inference.pyramid import Pyramid
 from rstyolo.options.detect import DetectOptions
+from rstyolo.structures.detections import Detections
 
 _BEST_ANCHORS = 50  # of each image; far from any object a box means nothing
 
 
 class Gap(NamedTuple):
-    """The largest differences."""
+    """Differences between two sets of boxes."""
 
     pixels: float = 0.0
     degrees: float = 0.0
@@ -26,36 +29,62 @@ class Gap(NamedTuple):
     def __str__(self) -> str:
         return f"{self.pixels:.2g} px, {self.degrees:.2g}° and {self.score:.2g} in score"
 
+    def within(self, tolerance: "Gap") -> bool:
+        """NaN is within no tolerance."""
+        return bool(np.less_equal(self, tolerance).all())
+
+
+def widest(gaps: list[Gap]) -> Gap:
+    """Return the largest difference of each kind."""
+    return Gap(*np.max(gaps, 0))
+
 
 def drawn_images(height: int, width: int, count: int = 2) -> np.ndarray:
     """Return (count, height, width, 3) pictures of shapes, to compare on where there is no data."""
     return np.stack([resize(draw_sample(np.random.default_rng(seed))[0], width, height) for seed in range(count)])
 
 
-def _gap(boxes: np.ndarray, wanted: np.ndarray, scores: np.ndarray) -> Gap:
+def _box_errors(boxes: np.ndarray, wanted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     errors = abs(align_to_angle(boxes, wanted[:, 4]) - wanted)
-    return Gap(errors[:, :4].max(initial=0), math.degrees(errors[:, 4].max(initial=0)), abs(scores).max(initial=0))
+    return errors[:, :4].max(1), np.degrees(errors[:, 4])
 
 
 def raw_gap(original: Backend, exported: Backend, images: np.ndarray, least_score: float = 0) -> Gap:
-    """Compare all scores, and the boxes of the best anchors that score at least ``least_score``."""
-    wanted, found = original(images)[0].transpose(0, 2, 1), exported(images)[0].transpose(0, 2, 1)
-    scores = wanted[..., 4:-1].max(2)
-    best = scores >= np.sort(scores)[:, -_BEST_ANCHORS:][:, :1].clip(least_score)
-    box = [0, 1, 2, 3, -1]
-    return _gap(found[best][:, box], wanted[best][:, box], found[..., 4:-1] - wanted[..., 4:-1])
+    """Compare all scores, and the boxes of the best anchors that score at least ``least_score``, in both stages."""
+    wanted, got = original(images), exported(images)
+    scores = wanted.scores.max(2)
+    threshold = np.sort(scores)[:, -_BEST_ANCHORS:][:, :1].clip(least_score)
+    best = scores >= np.minimum(threshold, scores.max(1, keepdims=True))
+    pixels, degrees = _box_errors(got.boxes[best], wanted.boxes[best])
+    gaps = [Gap(pixels.max(), degrees.max(), abs(got.scores - wanted.scores).max())]
+    if original.refiner and exported.refiner:
+        boxes = wanted.boxes[0, best[0]].astype(float)
+        crops = Pyramid(images[0]).crops(roi_affines(boxes, np.ones((len(boxes), 2))), roi_levels(boxes))
+        got_boxes = decode_deltas(boxes, exported.refiner(crops, roi_log_sides(boxes)).deltas)
+        wanted_boxes = decode_deltas(boxes, original.refiner(crops, roi_log_sides(boxes)).deltas)
+        pixels, degrees = _box_errors(got_boxes, wanted_boxes)
+        gaps.append(Gap(pixels.max(), degrees.max()))
+    return widest(gaps)
 
 
-def final_gap(original: Backend, exported: Backend, images: np.ndarray, conf: float, iou: float) -> Gap:
-    """Compare a graph's own final detections with those that the pipeline makes of the torch model's output."""
-    keys = DetectOptions(conf=conf, iou=iou, imgsz=images.shape[1:3], tile=False)
-    gaps = [Gap()]
+def _nearest_errors(got: Detections, wanted: Detections) -> np.ndarray:
+    """Return a row of pixels, degrees and score for each wanted detection, against the nearest that was got."""
+    if not len(got):
+        return np.full((len(wanted), 3), math.inf)
+    distances = abs(wanted.xywhr[:, None, :4] - got.xywhr[:, :4]).sum(2) + 1e3 * (wanted.cls[:, None] != got.cls)
+    nearest = got[distances.argmin(1)]
+    return np.column_stack((*_box_errors(nearest.xywhr, wanted.xywhr), abs(nearest.conf - wanted.conf)))
+
+
+def final_gap(original: Backend, exported: Backend, images: np.ndarray, options: DetectOptions) -> Gap | None:
+    """Compare a graph's own final detections with the pipeline's; None if neither finds anything.
+
+    The figures are those that three quarters of the boxes keep to: rounding may tip a single box over a threshold.
+    """
+    errors = [np.zeros((0, 3))]
     for image in images:
-        wanted = Pipeline(original, keys).detect(Frame.of(image))
-        found = exported(image[None])[0][0].T
-        if len(found) != len(wanted):
-            return Gap(math.inf, math.inf, math.inf)
-        if len(found):
-            found = found[[abs(found[:, :2] - box[:2]).sum(1).argmin() for box in wanted.xywhr]]
-            gaps.append(_gap(found[:, [0, 1, 2, 3, -1]], wanted.xywhr, found[:, 4:-1].max(1) - wanted.conf))
-    return Gap(*np.max(gaps, 0))
+        wanted = Pipeline(original, options, quiet=True).detect(Frame.of(image))
+        got = Pipeline(exported, options, quiet=True).detect(Frame.of(image))
+        errors += [_nearest_errors(got, wanted), _nearest_errors(wanted, got)]
+    rows = np.concatenate(errors)
+    return Gap(*np.quantile(rows, 0.75, axis=0, method="higher")) if len(rows) else None

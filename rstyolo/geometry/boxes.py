@@ -4,12 +4,12 @@ import math
 
 import numpy as np
 
-from rstyolo.geometry.arrays import Array, namespace
+from rstyolo.geometry.arrays import Array, constant, namespace
 
 QUARTER_TURN = math.pi / 2
 
 
-def wrap(angles: Array, period: float = math.pi) -> Array:
+def wrap(angles: Array, period: Array = math.pi) -> Array:
     """Bring angles into [−period/2, period/2)."""
     xp = namespace(angles)
     wrapped = angles - period * xp.floor(angles / period + 0.5)
@@ -32,6 +32,20 @@ def align_to_angle(boxes: Array, angles: Array) -> Array:
     odd = turns - 2 * xp.floor(turns / 2) > 0.5
     sides = xp.where(odd, h, w), xp.where(odd, w, h)
     return xp.stack((boxes[..., 0], boxes[..., 1], *sides, theta + turns * QUARTER_TURN), -1)
+
+
+def symmetry_periods(classes: Array, symmetry: tuple[int, ...], like: Array) -> Array:
+    """Return the (N,) turns after which the boxes of objects fit them again, given each class's order of symmetry."""
+    periods = [math.tau / math.lcm(order or 1, 2) for order in symmetry]
+    return constant(periods, like)[classes] if periods else like[:, 0] * 0 + math.pi
+
+
+def fold_angles(boxes: Array, classes: Array, symmetry: tuple[int, ...]) -> Array:
+    """Of the equal (N, 5) boxes of each symmetric object, return the one whose θ is nearest to 0."""
+    if not any(symmetry):
+        return boxes
+    periods = symmetry_periods(classes, symmetry, boxes)
+    return namespace(boxes).concatenate((boxes[:, :4], wrap(boxes[:, 4], periods)[:, None]), 1)
 
 
 def snap_heading(boxes: Array, directions: Array) -> Array:

@@ -5,11 +5,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from rstyolo.geometry.arrays import Array
 from rstyolo.geometry.boxes import align_to_angle, envelopes
 from rstyolo.geometry.iou import box_iou
 from rstyolo.geometry.neighbours import measure_pairs, overlapping_pairs
 
 VOTING_IOU = 0.55
+SAME_OBJECT_IOU = 0.65
+"""Boxes of different classes that overlap by more are one object. Two equal squares on one centre have at least 0.71."""
+
 _FIRST_BLOCK, _LARGEST_BLOCK = 64, 1024
 
 
@@ -26,6 +30,11 @@ class Clusters:
         return np.where(self.overlap > VOTING_IOU, scores.astype(np.float64) ** 2 + 1e-30, 0)
 
 
+def suppresses(overlap: Array, same_class: Array, threshold: float) -> Array:
+    """Tell, pair by pair, whether the better of two boxes removes the other."""
+    return (overlap > threshold) & (same_class | (overlap > SAME_OBJECT_IOU))
+
+
 def nms(
     boxes: np.ndarray,
     scores: np.ndarray,
@@ -33,8 +42,9 @@ def nms(
     classes: np.ndarray | None = None,
     measure: Callable[[np.ndarray, np.ndarray], np.ndarray] = box_iou,
 ) -> Clusters:
-    """Keep each (N, 5) box unless a kept box of its class with a higher score overlaps it by more than ``threshold``.
+    """Keep each (N, 5) box unless a kept box with a higher score overlaps it by more than ``threshold``.
 
+    With ``classes``, a box of another class must also overlap it by more than SAME_OBJECT_IOU.
     The best remaining candidates are settled among themselves a block at a time, and only the survivors are compared
     with the rest, so the work follows the number of near neighbours. ``measure`` takes the better box first.
     """
@@ -44,12 +54,11 @@ def nms(
 
     def clashes(better: np.ndarray, worse: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         i, j = overlapping_pairs(bounds[better], bounds[worse])
-        possible = i < j if better is worse else np.ones(len(i), bool)
-        if classes is not None:
-            possible &= classes[better[i]] == classes[worse[j]]
-        i, j = i[possible], j[possible]
+        if better is worse:
+            i, j = i[i < j], j[i < j]
         values = measure_pairs(measure, boxes, boxes, better[i], worse[j])
-        hits = np.flatnonzero(values > threshold)
+        same_class = True if classes is None else classes[better[i]] == classes[worse[j]]
+        hits = np.flatnonzero(suppresses(values, same_class, threshold))
         hits = hits[np.argsort(i[hits], kind="stable")]
         return i[hits], j[hits], values[hits]
 

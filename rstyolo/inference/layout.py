@@ -1,11 +1,11 @@
-"""At what scale an image meets the network, whole or in tiles, as the model and the user's keys ask."""
+"""At what scale an image meets the network, whole or in tiles, as the model and the user's options ask."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 from rstyolo.backends.base import STRIDE
-from rstyolo.geometry.tiles import Window, default_overlap, tile_windows
+from rstyolo.geometry.tiles import Window, check_overlap, default_overlap, tile_windows
 from rstyolo.imagery.resize import scaled_size
 from rstyolo.options.detect import DetectOptions
 from rstyolo.structures.metadata import ModelMetadata
@@ -20,29 +20,30 @@ class Layout:
 
     fit: tuple[int, int]  # a whole image is scaled to fit this
     canvas: tuple[int, int] | None  # the only input size that the back end takes
-    rect: bool = True  # leave out the padding that the network does not need
+    rect: bool = False  # leave out the padding that the network does not need
     tile: int | None = None
     overlap: int = 0
     gain: float = 1.0  # network pixels for each pixel of a full-scale tile
     scales: tuple[float, ...] = (1.0,)
+    unscaled: bool = False  # windows go to the back end as they are, since it scales and pads them itself
 
     @classmethod
-    def choose(cls, meta: ModelMetadata, shape: tuple[int, int] | None, keys: DetectOptions) -> Self:
+    def choose(cls, meta: ModelMetadata, shape: tuple[int, int] | None, options: DetectOptions) -> Self:
         """Settle the layout for a back end with this card and fixed input (height, width), or say why none fits."""
         canvas = (shape[1], shape[0]) if shape else None
-        asked = _asked_size(keys.imgsz)
+        asked = _asked_size(options.imgsz)
         if canvas and asked and not _same_size(asked, canvas):
             raise UserError(
                 f"this model takes only imgsz=[{canvas[1]},{canvas[0]}]: leave imgsz out, or export with dynamic=True"
             )
         fit = canvas or asked or (meta.imgsz, meta.imgsz)
-        if keys.tile is False or not (keys.tile or meta.tile):
-            if keys.scales or keys.overlap is not None:
+        if options.tile is False or not (options.tile or meta.tile):
+            if options.scales or options.overlap is not None:
                 raise UserError("overlap and scales apply to tiles: give tile=N too")
-            return cls(fit, canvas, keys.rect)
+            return cls(fit, canvas, options.rect)
 
-        if not isinstance(keys.tile, bool) and keys.tile is not None:
-            tile, gain = keys.tile, min(fit) / keys.tile if asked else 1.0
+        if not isinstance(options.tile, bool) and options.tile is not None:
+            tile, gain = options.tile, min(fit) / options.tile if asked else 1.0
             if not STRIDE <= tile <= (math.inf if asked else MAX_INPUT_SIDE):
                 raise UserError(f"tile={tile} is not between {STRIDE} and {MAX_INPUT_SIDE}")
             if canvas and not asked and tile > min(canvas):
@@ -54,14 +55,22 @@ class Layout:
             tile = meta.tile or min(fit)
             gain = (min(fit) if asked or not meta.tile else meta.imgsz) / tile
             tile = int(min(canvas) / gain + 1e-6) if canvas else tile  # the trained scale matters, not the tile's size
-        overlap = keys.overlap
+        overlap = options.overlap
         if overlap is None:
             overlap = meta.overlap if tile == meta.tile and meta.overlap is not None else default_overlap(tile)
-        if overlap > 0.9 * tile:
-            raise UserError(f"overlap={overlap} is too much for {tile} px tiles: use at most {int(0.9 * tile)}")
-        if not all(0.01 <= scale <= 1 for scale in keys.scales):
+        check_overlap(overlap, tile)
+        if not all(0.01 <= scale <= 1 for scale in options.scales):
             raise UserError("scales are shares of the full scale, from 0.01 to 1, such as scales=[0.5,0.25]")
-        return cls(fit, canvas, keys.rect, tile, overlap, gain, tuple(sorted({1.0, *keys.scales}, reverse=True)))
+        return cls(fit, canvas, options.rect, tile, overlap, gain, tuple(sorted({1.0, *options.scales}, reverse=True)))
+
+    def for_end_to_end_graph(self, meta: ModelMetadata, options: DetectOptions) -> Self:
+        """Leave to a graph with NMS what it can do itself, so that it is scored as it is deployed."""
+        if not meta.tile:
+            return self if self.tile else replace(self, unscaled=True)
+        if options.tile is False:
+            raise UserError("this graph cuts tiles by itself, so tile=False cannot apply: use the .pt model")
+        tile = self.tile if type(options.tile) is int else MAX_INPUT_SIDE
+        return replace(self, tile=tile, unscaled=True)
 
     def windows(self, width: int, height: int) -> list[tuple[Window, float]]:
         """Return each window of an image with the share of the full scale at which it is seen."""
@@ -77,25 +86,27 @@ class Layout:
 
     def size(self, width: int, height: int, scale: float) -> tuple[int, int]:
         """Return the size to which a window is resized."""
+        if self.unscaled:
+            return scaled_size(width, height, min(scale, MAX_INPUT_SIDE / max(width, height)))
         gain = self.gain * scale if self.tile else min(self.fit[0] / width, self.fit[1] / height)
         return scaled_size(width, height, gain)
 
     def padded(self, size: tuple[int, int]) -> tuple[int, int]:
         """Return the input size for a picture of this size.
 
-        It is the full input less whole strides of padding on both sides, so the picture meets the anchors exactly as
-        it does in a static export, which gives very nearly the same boxes.
+        By default it is the full input, as in training and in a static export. ``rect`` leaves out whole strides of
+        padding on both sides, so the picture still meets the same anchors.
         """
+        if self.unscaled:
+            return size
         if self.canvas:
             return self.canvas
         full = (round(self.tile * self.gain),) * 2 if self.tile else self.fit
         width, height = (_whole_strides(max(pair)) for pair in zip(full, size, strict=True))
+        if not self.rect:
+            return width, height
         cut = 2 * STRIDE
-        return (
-            (width - (width - size[0]) // cut * cut, height - (height - size[1]) // cut * cut)
-            if self.rect
-            else (width, height)
-        )
+        return width - (width - size[0]) // cut * cut, height - (height - size[1]) // cut * cut
 
 
 def input_shape(imgsz: int | tuple[int, ...]) -> tuple[int, int]:

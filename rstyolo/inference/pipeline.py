@@ -10,13 +10,15 @@ from typing import NamedTuple
 import numpy as np
 
 from rstyolo.backends.base import Backend
+from rstyolo.geometry.boxes import fold_angles
 from rstyolo.geometry.tiles import Window
-from rstyolo.imagery.rasters import open_raster
-from rstyolo.imagery.windows import PREVIEW_SIDE, preview_of, read_window
+from rstyolo.imagery.windows import PREVIEW_SIDE
 from rstyolo.inference.frames import Frame
-from rstyolo.inference.layout import Layout
+from rstyolo.inference.layout import MAX_INPUT_SIDE, Layout
 from rstyolo.inference.postprocess import COLUMNS, candidates, suppress_and_vote, to_detections
+from rstyolo.inference.second_stage import read_frame, refine
 from rstyolo.inference.tile_merging import merge_tiles
+from rstyolo.inference.tiles import Tile, read_tiles
 from rstyolo.inference.views import make_views
 from rstyolo.options.detect import DetectOptions
 from rstyolo.structures.detections import Detections
@@ -25,45 +27,80 @@ from rstyolo.utils import console
 from rstyolo.utils.errors import UserError
 from rstyolo.utils.threads import parallel_map
 
-_MANY_TILES = 16  # from here on, a scene gets a progress bar
 _HEAVY_SHRINKING = 8
 _HELD_PIXELS = 2**25  # of the images that wait for one run of the network
+_LARGEST_BATCH = 32
 
 
-class _Piece(NamedTuple):
-    """One window of a frame. A piece without a window closes its frame, unless the frame failed half-way."""
+class _TileResult(NamedTuple):
+    tile: Tile  # without its pixels
+    table: np.ndarray  # a row for each object
 
+
+class _FrameResult(NamedTuple):
     frame: Frame
-    window: Window | None = None
-    scale: float = 1.0
-    pixels: np.ndarray | None = None
-    last: bool = False
-    error: UserError | None = None
+    tables: list[tuple[np.ndarray, Window, float]]  # of each tile, with its window and scale
 
 
-def _counted(windows: list[tuple[Window, float]], frame: Frame) -> Iterator[tuple[Window, float]]:
-    with console.progress("Tiles", len(windows), shown=len(windows) >= _MANY_TILES and frame.index is None) as advance:
-        for window in windows:
-            yield window
-            advance()
+def _batches(tiles: Iterable[Tile], size: int) -> Iterator[list[Tile]]:
+    batch, held = [], 0
+    for tile in tiles:
+        batch.append(tile)
+        held += 0 if tile.pixels is None else math.prod(tile.pixels.shape[:2])
+        if len(batch) >= size or held >= _HELD_PIXELS:
+            yield batch
+            batch, held = [], 0
+    if batch:
+        yield batch
+
+
+def _by_frame(batches: Iterable[list[_TileResult]], skipped: list[str] | None) -> Iterator[_FrameResult]:
+    tables = []
+    for batch in batches:
+        for tile, table in batch:
+            if tile.window:
+                tables.append((table, tile.window, tile.scale))
+            if not tile.last:
+                continue
+            if tile.error is None:
+                yield _FrameResult(tile.frame, tables)
+            elif skipped is None:
+                raise tile.error
+            else:
+                console.warn(str(tile.error), "Skipped")
+                skipped.append(tile.frame.source)
+            tables = []
 
 
 class Pipeline:
-    """A back end with the keys that decide what it detects."""
+    """A back end with the options that decide what it detects."""
 
-    def __init__(self, backend: Backend, keys: DetectOptions, quiet: bool = False) -> None:
+    def __init__(self, backend: Backend, options: DetectOptions, quiet: bool = False) -> None:
         """With ``quiet``, it does not say how it cuts or shrinks images."""
-        self.backend, self.keys, self.meta, self.quiet = backend, keys, backend.meta, quiet
-        self.layout = Layout.choose(self.meta, backend.shape, keys)
-        self.imagery: Imagery = replace(self.meta.imagery, bands=keys.bands) if keys.bands else self.meta.imagery
-        if wrong := [index for index in keys.classes or () if not 0 <= index < len(self.meta.names)]:
-            raise UserError(f"classes={wrong} is not among this model's classes, 0 to {len(self.meta.names) - 1}")
+        self.backend, self.options, self.quiet = backend, options, quiet
+        self.meta = backend.meta
+        self.layout = Layout.choose(self.meta, backend.shape, options)
+        if backend.end_to_end:
+            self.layout = self.layout.for_end_to_end_graph(self.meta, options)
+        self.imagery: Imagery = replace(self.meta.imagery, bands=options.bands) if options.bands else self.meta.imagery
+        self.refiner = backend.refiner if options.refine else None
+        if backend.end_to_end and self.meta.refiner and not options.refine:
+            raise UserError("this graph has its second stage built in: export it again with refine=False")
+        if unknown := [index for index in options.classes or () if not 0 <= index < len(self.meta.names)]:
+            raise UserError(f"classes={unknown} is not among this model's classes, 0 to {len(self.meta.names) - 1}")
         self._said: set[str] = set()
+
+    def layout_for(self, frame: Frame) -> Layout:
+        """Return how one frame is cut and scaled."""
+        return self.layout
 
     def detect(self, frame: Frame, preview: bool = False) -> Detections:
         """Return one frame's detections with the least delay. With ``preview``, a scene gets its ``pixels``."""
-        chunks = self._chunks(self._pieces(frame, preview), self.keys.batch or 1)
-        return next(self._assembled(map(self._run, chunks), None))[1]
+        return self._finish(self._run_frame(frame, preview))[1]
+
+    def propose(self, frame: Frame) -> Detections:
+        """Return the boxes that the second stage would be given: some score less than ``conf``."""
+        return self._merge(self._run_frame(frame, preview=False))
 
     def stream(
         self, frames: Iterable[Frame], preview: bool = False, skipped: list[str] | None = None
@@ -72,110 +109,95 @@ class Pipeline:
 
         A scene that turns out to be damaged is reported and added to ``skipped``; without that list, it raises.
         """
-        pieces = (piece for frame in frames for piece in self._pieces(frame, preview))
-        side = min(self.layout.tile * self.layout.gain, 8192) if self.layout.tile else max(self.layout.fit)
-        batch = self.keys.batch or max(1, min(32, int(self.backend.batch_pixels / side**2)))
-        yield from self._assembled(parallel_map(self._run, self._chunks(pieces, batch), self.backend.streams), skipped)
+        tiles = (tile for frame in frames for tile in self._tiles(frame, preview))
+        batches = parallel_map(self._run_batch, _batches(tiles, self._batch_size()), self.backend.streams)
+        results = _by_frame(batches, skipped)
+        if self.refiner:
+            yield from parallel_map(self._finish, results, self.backend.streams)
+        else:
+            yield from map(self._finish, results)
 
     def detect_files(self, paths: Sequence[Path]) -> list[Detections]:
         """Return the detections of each image file."""
-        detections = []
+        frames = parallel_map(lambda path: Frame.read(path, self.imagery), paths)
+        results = []
         with console.progress("Validating", len(paths)) as advance:
-            for _, found in self.stream(parallel_map(lambda path: Frame.read(path, self.imagery), paths)):
-                detections.append(found)
+            for _, detections in self.stream(frames):
+                results.append(detections)
                 advance()
-        return detections
+        return results
 
-    def _say_once(self, kind: str) -> bool:
-        first = kind not in self._said
-        self._said.add(kind)
+    def _batch_size(self) -> int:
+        layout = self.layout
+        side = min(layout.tile * layout.gain, MAX_INPUT_SIDE) if layout.tile else max(layout.fit)
+        return self.options.batch or max(1, min(_LARGEST_BATCH, int(self.backend.batch_pixels / side**2)))
+
+    def _first_time(self, topic: str) -> bool:
+        first = topic not in self._said
+        self._said.add(topic)
         return first
 
-    def _announce(self, frame: Frame, windows: int) -> None:
-        layout, size = self.layout, f"{frame.source} ({frame.width} × {frame.height} px)"
+    def _announce(self, frame: Frame, layout: Layout) -> None:
+        image = f"{frame.source} ({frame.width} × {frame.height} px)"
+        longest = max(frame.width, frame.height)
+        if layout.tile and longest > layout.tile and self._first_time("tiles"):
+            count = len(layout.windows(frame.width, frame.height))
+            reason = "" if self.options.tile else ", as the model was trained; tile=False runs it whole"
+            console.note(f"Cutting {image} into {count} tiles of {layout.tile} px, overlap {layout.overlap}{reason}")
         shrinking = max(frame.width / layout.fit[0], frame.height / layout.fit[1])
-        if windows > 1 and not self.quiet and self._say_once("tiles"):
-            reason = "" if self.keys.tile else ", as the model was trained; tile=False runs it whole"
-            console.note(f"Cutting {size} into {windows} tiles of {layout.tile} px, overlap {layout.overlap}{reason}")
-        unasked = self.keys.tile is None and not layout.tile and max(frame.width, frame.height) > PREVIEW_SIDE
-        if unasked and shrinking > _HEAVY_SHRINKING and not self.quiet and self._say_once("shrunk"):
-            console.warn(f"{size} is shrunk {shrinking:.0f} times to fit the model; for small objects, give tile=N")
+        unasked = self.options.tile is None and not layout.tile and longest > PREVIEW_SIDE
+        if unasked and shrinking > _HEAVY_SHRINKING and self._first_time("shrunk"):
+            console.warn(f"{image} is shrunk {shrinking:.0f} times to fit the model; for small objects, give tile=N")
 
-    def _pieces(self, frame: Frame, preview: bool) -> Iterator[_Piece]:
-        windows = self.layout.windows(frame.width, frame.height)
-        self._announce(frame, len(windows))
-        if frame.scene is None:
-            assert frame.pixels is not None
-            for number, ((x0, y0, x1, y1), scale) in enumerate(_counted(windows, frame), 1):
-                yield _Piece(frame, (x0, y0, x1, y1), scale, frame.pixels[y0:y1, x0:x1], number == len(windows))
-            return
-        overview = preview_of(frame.width, frame.height) if preview else None
-        try:
-            with open_raster(frame.scene, frame.imagery) as raster:
-                for window, scale in _counted(windows, frame):
-                    if len(windows) == 1 or not raster.is_blank(window):
-                        size = self.layout.size(window[2] - window[0], window[3] - window[1], scale)
-                        pixels = read_window(raster, window, size, overview if scale == 1 else None)
-                        yield _Piece(frame, window, scale, pixels)
-        except UserError as error:
-            yield _Piece(frame, last=True, error=error)
-        else:
-            frame.pixels = overview.pixels if overview else None
-            yield _Piece(frame, last=True)
+    def _tiles(self, frame: Frame, preview: bool) -> Iterator[Tile]:
+        layout = self.layout_for(frame)
+        if not self.quiet:
+            self._announce(frame, layout)
+        return read_tiles(frame, layout, preview)
 
-    @staticmethod
-    def _chunks(pieces: Iterable[_Piece], batch: int) -> Iterator[list[_Piece]]:
-        chunk, held = [], 0
-        for piece in pieces:
-            chunk.append(piece)
-            held += 0 if piece.pixels is None else math.prod(piece.pixels.shape[:2])
-            if len(chunk) >= batch or held >= _HELD_PIXELS:
-                yield chunk
-                chunk, held = [], 0
-        if chunk:
-            yield chunk
+    def _run_frame(self, frame: Frame, preview: bool) -> _FrameResult:
+        batches = _batches(self._tiles(frame, preview), self.options.batch or 1)
+        return next(_by_frame(map(self._run_batch, batches), None))
 
-    def _run(self, chunk: list[_Piece]) -> list[tuple[_Piece, np.ndarray]]:
-        """Return each piece's table of objects. Views of one shape share a run of the network."""
-        alike = defaultdict(list)
-        for number, piece in enumerate(chunk):
-            if piece.window and piece.pixels is not None:
-                for view in make_views(piece.pixels, piece.window, piece.scale, self.layout, self.keys.augment):
-                    alike[view.canvas.shape].append((number, view))
-        tables: list[list[np.ndarray]] = [[] for _ in chunk]
-        for group in alike.values():
-            for start in range(0, len(group), len(chunk)):
-                part = group[start : start + len(chunk)]
-                images = part[0][1].canvas[None] if len(part) == 1 else np.stack([view.canvas for _, view in part])
-                for (number, view), *outputs in zip(part, *self.backend(images), strict=True):
-                    tables[number].append(candidates(outputs[0], outputs[1], view.to_image, self.keys))
+    def _run_batch(self, tiles: list[Tile]) -> list[_TileResult]:
+        """Run the detector. Views of one shape share a run of the network."""
+        by_shape = defaultdict(list)
+        for index, tile in enumerate(tiles):
+            if tile.window and tile.pixels is not None:
+                for view in make_views(tile.pixels, tile.window, tile.scale, tile.layout, self.options.augment):
+                    by_shape[view.canvas.shape].append((index, view))
+        tables: list[list[np.ndarray]] = [[] for _ in tiles]
+        for group in by_shape.values():
+            for start in range(0, len(group), len(tiles)):
+                indices, views = zip(*group[start : start + len(tiles)], strict=True)
+                images = views[0].canvas[None] if len(views) == 1 else np.stack([view.canvas for view in views])
+                output = self.backend(images)
+                for row, (index, view) in enumerate(zip(indices, views, strict=True)):
+                    tables[index].append(candidates(output.of_image(row), view.to_image, self.options))
         return [
-            (piece._replace(pixels=None), suppress_and_vote(views or [np.zeros((0, COLUMNS))], self.keys))
-            for piece, views in zip(chunk, tables, strict=True)
+            _TileResult(tile._replace(pixels=None), suppress_and_vote(views or [np.zeros((0, COLUMNS))], self.options))
+            for tile, views in zip(tiles, tables, strict=True)
         ]
 
-    def _assembled(
-        self, chunks: Iterable[list[tuple[_Piece, np.ndarray]]], skipped: list[str] | None
-    ) -> Iterator[tuple[Frame, Detections]]:
-        tiles: list[tuple[np.ndarray, Window, float]] = []
-        for piece, table in (pair for chunk in chunks for pair in chunk):
-            if piece.window:
-                tiles.append((table, piece.window, piece.scale))
-            if piece.error and skipped is None:
-                raise piece.error
-            if piece.error and skipped is not None:
-                console.warn(str(piece.error), "Skipped")
-                skipped.append(piece.frame.source)
-            elif piece.last:
-                yield piece.frame, self._merged(piece.frame, tiles or [(table, (0, 0, 0, 0), 1.0)])
-            if piece.last:
-                tiles = []
+    def _merge(self, result: _FrameResult) -> Detections:
+        frame, tables = result
+        if len(tables) > 1:
+            return to_detections(merge_tiles(tables, frame.width, frame.height, self.options), self.meta)
+        return to_detections(tables[0][0] if tables else np.zeros((0, COLUMNS)), self.meta)
 
-    def _merged(self, frame: Frame, tiles: list[tuple[np.ndarray, Window, float]]) -> Detections:
-        table = tiles[0][0] if len(tiles) == 1 else merge_tiles(tiles, frame.width, frame.height, self.keys)
-        found, cap = to_detections(table, self.meta, self.keys.conf), self.keys.max_det
-        if cap and len(found) > cap:
-            if self._say_once(f"cap {frame.source}"):
-                console.warn(f"{frame.source}: max_det={cap} dropped {len(found) - cap} detections")
-            return found[:cap]
-        return found
+    def _finish(self, result: _FrameResult) -> tuple[Frame, Detections]:
+        frame, options = result.frame, self.options
+        detections = self._merge(result)
+        if self.refiner and self.meta.refiner:
+            reading = read_frame(frame, detections, self.refiner, self.meta.refiner.views)
+            detections = refine(detections, reading, self.meta, options)
+        wanted = detections.conf >= options.conf
+        if options.classes is not None:
+            wanted &= np.isin(detections.cls, options.classes)
+        detections = detections[wanted]
+        if options.max_det and len(detections) > options.max_det:
+            if self._first_time(f"cap {frame.source}"):
+                dropped = len(detections) - options.max_det
+                console.warn(f"{frame.source}: max_det={options.max_det} dropped {dropped} detections")
+            detections = detections[: options.max_det]
+        return frame, replace(detections, xywhr=fold_angles(detections.xywhr, detections.cls, self.meta.symmetry))

@@ -12,31 +12,41 @@ from rstyolo.geometry.nms import Clusters, nms, vote
 from rstyolo.options.detect import DetectOptions
 from rstyolo.structures.detections import Detections
 from rstyolo.structures.metadata import ModelMetadata
+from rstyolo.structures.network_output import NetworkOutput
 
-BOX, STRENGTH, FRONT, SCORE, CLASS = slice(0, 5), 5, slice(6, 8), 8, 9
-COLUMNS = 10
+BOX = slice(0, 5)
+STRENGTH = 5
+FRONT = slice(6, 8)
+SCORE = 8
+CLASS = 9
+THETA_ERROR = 10  # this and the next come only from a graph that returns final detections
+HEADING_CONF = 11
+COLUMNS = 12
 _AVERAGED = 8  # the columns before this one are averaged in a vote
 
 VOTING_SHARE = 0.4
 """Candidates down to this share of ``conf`` may vote, so that a box hardly depends on the threshold."""
 
 
-def candidates(output: np.ndarray, orientation: np.ndarray, to_image: np.ndarray, keys: DetectOptions) -> np.ndarray:
+def candidates(output: NetworkOutput, to_image: np.ndarray, options: DetectOptions) -> np.ndarray:
     """Return the table of one view's plausible boxes, each with its best class, in pixels of the image."""
-    best = output[4:-1].max(0)
-    anchors = np.flatnonzero(best >= keys.conf * VOTING_SHARE)
+    best_scores = output.scores.max(1)
+    anchors = np.flatnonzero(best_scores >= options.conf * VOTING_SHARE)
+    table = np.zeros((len(anchors), COLUMNS))
     if not len(anchors):
-        return np.zeros((0, COLUMNS))
-    raw, table = output.take(anchors, 1), np.zeros((len(anchors), COLUMNS))
-    table[:, :4], table[:, 4], table[:, SCORE], table[:, CLASS] = raw[:4].T, raw[-1], best[anchors], raw[4:-1].argmax(0)
-    table[:, STRENGTH : STRENGTH + len(orientation)] = orientation.take(anchors, 1).T
+        return table
+    table[:, BOX] = output.boxes[anchors]
+    table[:, STRENGTH] = output.strength[anchors]
+    table[:, SCORE] = best_scores[anchors]
+    table[:, CLASS] = output.scores[anchors].argmax(1)
+    if output.front is not None:
+        table[:, FRONT] = output.front[anchors] @ np.sign(to_image[:, :2]).T  # views only mirror and transpose
     if not np.isfinite(table.sum()):  # half precision can overflow
-        table = table[np.isfinite(table).all(1)]
-    if keys.classes is not None:
-        table = table[np.isin(table[:, CLASS], keys.classes)]
+        finite = np.isfinite(table).all(1)
+        table, anchors = table[finite], anchors[finite]
+    table[:, THETA_ERROR] = np.nan if output.theta_error is None else output.theta_error[anchors]
+    table[:, HEADING_CONF] = np.nan if output.heading_conf is None else output.heading_conf[anchors]
     table[:, BOX] = transform_boxes(table[:, BOX], to_image)
-    if len(orientation) > 1:
-        table[:, FRONT] = table[:, FRONT] @ np.sign(to_image[:, :2]).T  # views only mirror and transpose
     return table
 
 
@@ -47,7 +57,7 @@ def averaged(table: np.ndarray, clusters: Clusters, weights: np.ndarray) -> np.n
     return rows
 
 
-def suppress_and_vote(views: Sequence[np.ndarray], keys: DetectOptions) -> np.ndarray:
+def suppress_and_vote(views: Sequence[np.ndarray], options: DetectOptions) -> np.ndarray:
     """Reduce the candidates of a window's views to one row for each object.
 
     With several views, an object's score is the mean of each view's best score for it, so it counts their agreement.
@@ -56,9 +66,9 @@ def suppress_and_vote(views: Sequence[np.ndarray], keys: DetectOptions) -> np.nd
     if not len(table):
         return table
     scores = table[:, SCORE]
-    clusters = nms(table[:, BOX], scores, keys.iou, None if keys.agnostic_nms else table[:, CLASS])
+    clusters = nms(table[:, BOX], scores, options.iou, None if options.agnostic_nms else table[:, CLASS])
     weights = clusters.voters(scores)
-    rows = averaged(table, clusters, weights) if keys.vote else table[clusters.kept]
+    rows = averaged(table, clusters, weights) if options.vote else table[clusters.kept]
     if len(views) > 1:
         best = np.zeros((len(table), len(views)))
         view = np.repeat(np.arange(len(views)), [len(part) for part in views])
@@ -67,20 +77,26 @@ def suppress_and_vote(views: Sequence[np.ndarray], keys: DetectOptions) -> np.nd
     return rows
 
 
-def to_detections(table: np.ndarray, meta: ModelMetadata, conf: float) -> Detections:
-    """Return the rows that score at least ``conf``, canonical and best first."""
-    order = np.argsort(-table[:, SCORE], kind="stable")
-    table = table[order[: np.count_nonzero(table[:, SCORE] >= conf)]]
-    boxes, strength = canonical(table[:, BOX]), table[:, STRENGTH]
-    heading = None
+def to_detections(table: np.ndarray, meta: ModelMetadata) -> Detections:
+    """Return the rows as canonical detections, best first."""
+    table = table[np.argsort(-table[:, SCORE], kind="stable")]
+    boxes = canonical(table[:, BOX])
+    classes = table[:, CLASS].astype(np.int64)
+    heading = heading_conf = theta_error = None
     if meta.heading:
-        heading = snap_heading(boxes, np.arctan2(*table[:, FRONT].T[::-1]))
-        heading[np.isin(table[:, CLASS], meta.frontless)] = np.nan
+        cos, sin = table[:, FRONT].T
+        heading = snap_heading(boxes, np.arctan2(sin, cos))
+        heading[np.isin(classes, meta.frontless)] = np.nan
+        heading_conf = table[:, HEADING_CONF] if meta.refiner else None
+    if meta.calibration:
+        from_strength = np.interp(table[:, STRENGTH], *np.transpose(meta.calibration))
+        theta_error = np.where(np.isnan(table[:, THETA_ERROR]), from_strength, table[:, THETA_ERROR])
     return Detections(
         xywhr=boxes,
         conf=table[:, SCORE],
-        cls=table[:, CLASS].astype(np.int64),
+        cls=classes,
         heading=heading,
-        theta_error=np.interp(strength, *np.transpose(meta.calibration)) if meta.calibration else None,
-        strength=strength,
+        heading_conf=heading_conf,
+        theta_error=theta_error,
+        strength=table[:, STRENGTH],
     )

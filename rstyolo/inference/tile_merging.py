@@ -1,7 +1,7 @@
 """Merging the detections of overlapping tiles, so that each object counts once, by its whole box.
 
-Two tiles can be compared only on the ground that both saw. There, a stub and the whole box of one object coincide,
-however little of it the stub holds, while neighbours do not.
+Two tiles can be compared only on the ground that both saw. There, a fragment and the whole box of one object coincide,
+however little of it the fragment holds, while neighbours do not.
 """
 
 from collections.abc import Sequence
@@ -17,14 +17,14 @@ from rstyolo.options.detect import DetectOptions
 
 _WINDOW, _SCALE = slice(COLUMNS, COLUMNS + 4), COLUMNS + 4  # what the tile of each row saw, and how finely
 _SAME_OBJECT = 0.5  # tiles that agree this well saw one object, however lenient `iou` is
-_STUB_RANK = 0.25  # a box at a tile's edge leads only over a whole one that scores less than this share of it
-_EDGE = 0.03  # a box that ends within this share of its length of a tile's edge may go on beyond it
+_FRAGMENT_RANK = 0.25  # a box at a tile's edge leads only over a whole one that scores less than this share of it
+EDGE_SHARE = 0.03  # a box that ends within this share of its length of a tile's edge may go on beyond it
 _UNSEEN = 0.05  # a box with more than this share of its area outside a window adds to what was seen there
-_UNCONFIRMED = 0.5  # what is left of a stub's score when no other tile finds the rest of the object
+UNCONFIRMED_SHARE = 0.5  # what is left of a fragment's score when no other tile finds the rest of the object
 
 
 def merge_tiles(
-    tiles: Sequence[tuple[np.ndarray, Window, float]], width: int, height: int, keys: DetectOptions
+    tiles: Sequence[tuple[np.ndarray, Window, float]], width: int, height: int, options: DetectOptions
 ) -> np.ndarray:
     """Merge each tile's (table, window, scale) into one table for the whole image."""
     rows = np.concatenate(
@@ -33,11 +33,11 @@ def merge_tiles(
     first = True
     while len(rows):
         cut = _at_inner_edge(rows, width, height)
-        rank = rows[:, SCORE] * np.sqrt(rows[:, _SCALE]) * np.where(cut, _STUB_RANK, 1)
-        classes = None if keys.agnostic_nms else rows[:, CLASS]
-        clusters = nms(rows, rank, min(keys.iou, _SAME_OBJECT), classes, _agreement)
+        rank = rows[:, SCORE] * np.sqrt(rows[:, _SCALE]) * np.where(cut, _FRAGMENT_RANK, 1)
+        classes = None if options.agnostic_nms else rows[:, CLASS]
+        clusters = nms(rows, rank, min(options.iou, _SAME_OBJECT), classes, _agreement)
         merged = rows[clusters.kept]
-        if keys.vote and first:
+        if options.vote and first:
             weights = clusters.voters(rows[:, SCORE] * rows[:, _SCALE]) * ~(cut | cut[clusters.owner])
             weights[clusters.kept] = np.maximum(weights[clusters.kept], 1e-30)
             merged = averaged(rows, clusters, weights)
@@ -45,12 +45,12 @@ def merge_tiles(
         rows, first = merged, False
         if not grown:  # a joined box may now reach a piece in a third tile
             break
-    rows[_at_inner_edge(rows, width, height), SCORE] *= _UNCONFIRMED
+    rows[_at_inner_edge(rows, width, height), SCORE] *= UNCONFIRMED_SHARE
     return rows[:, :COLUMNS]
 
 
 def _at_inner_edge(rows: np.ndarray, width: int, height: int) -> np.ndarray:
-    bounds, windows, margin = envelopes(rows), rows[:, _WINDOW], _EDGE * rows[:, 2:4].max(1, keepdims=True) + 1
+    bounds, windows, margin = envelopes(rows), rows[:, _WINDOW], EDGE_SHARE * rows[:, 2:4].max(1, keepdims=True) + 1
     before = (bounds[:, :2] < windows[:, :2] + margin) & (windows[:, :2] > 0)
     after = (bounds[:, 2:] > windows[:, 2:] - margin) & (windows[:, 2:] < (width, height))
     return (before | after).any(1)
@@ -100,7 +100,7 @@ def _joined(pieces: np.ndarray) -> np.ndarray:
     weights = pieces[:, SCORE] * pieces[:, 2:4].max(1) ** 2  # long pieces know the direction best
     smaller, larger = np.nonzero(weights[:, None] < weights)
     needed = np.delete(np.arange(len(pieces)), smaller[~_reaches_beyond(pieces[smaller], pieces[larger])])
-    pieces, weights = pieces[needed], weights[needed]  # a stub says nothing about ground that a larger piece saw
+    pieces, weights = pieces[needed], weights[needed]  # a fragment says nothing about ground that a larger piece saw
     lead = pieces[weights.argmax(), BOX].copy()
     aligned = align_to_angle(pieces[:, BOX], lead[4])
     lead[4] = np.average(aligned[:, 4], weights=weights)

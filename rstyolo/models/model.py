@@ -1,6 +1,8 @@
 """A stock Ultralytics body under our head."""
 
 import copy
+from collections.abc import Iterable
+from typing import Self
 
 from torch import Tensor, nn
 from ultralytics.nn.tasks import OBBModel
@@ -8,6 +10,7 @@ from ultralytics.utils.torch_utils import initialize_weights
 
 from rstyolo.models.architecture import Architecture
 from rstyolo.models.head import RSTHead
+from rstyolo.models.refiner import Refiner
 from rstyolo.nn.coders import angle_coders
 from rstyolo.nn.orientation import Orientation
 from rstyolo.options.method import Method
@@ -31,11 +34,21 @@ class RSTModel(OBBModel):
         head.i, head.f, head.type, head.np = stock.i, stock.f, RSTHead.__name__, stock.np
         initialize_weights(head)
         self.model[-1] = head
+        self.refiner: Refiner | None = None  # the second stage; the pipeline runs it, not ``forward``
 
     @property
     def head(self) -> RSTHead:
         """The last layer."""
         return self.model[-1]
+
+    def keys_of(self, layers: Iterable[nn.Module]) -> list[str]:
+        """Return the names, in the state dict, of the parameters of some of this model's layers."""
+        wanted = {id(parameter) for layer in layers for parameter in layer.parameters()}
+        return [name for name, parameter in self.named_parameters() if id(parameter) in wanted]
+
+    def class_layer_keys(self) -> list[str]:
+        """Return the names of the tensors that have a row for each class."""
+        return self.keys_of(level[-1] for level in self.head.class_branch)
 
     def adopt(self, weights: dict[str, Tensor]) -> int:
         """Take over every tensor whose name and shape fit, and return how many did."""
@@ -44,6 +57,8 @@ class RSTModel(OBBModel):
         self.load_state_dict(fitting, strict=False)
         return len(fitting)
 
-    def for_inference(self) -> nn.Module:
-        """Return a copy in evaluation mode, with batch normalisation folded into the convolutions."""
-        return copy.deepcopy(self).eval().requires_grad_(False).fuse(verbose=False)
+    def for_inference(self) -> Self:
+        """Return a copy of the detector in evaluation mode, with batch normalisation folded into the convolutions."""
+        detector = copy.deepcopy(self)
+        detector.refiner = None
+        return detector.eval().requires_grad_(False).fuse(verbose=False)

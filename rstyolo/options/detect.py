@@ -15,11 +15,12 @@ class DetectOptions:
     imgsz: int | tuple[int, ...] | None = key(
         None, help="longer side, or [h,w], that an image or tile is resized to; the model's own if not given"
     )
-    rect: bool = key(True, help="pad no more than is needed; False pads to a square, as a static export must")
+    rect: bool = key(False, help="leave out most of the padding: faster, but not what was validated or exported")
     max_det: int | None = key(None, help="most detections in one image; no cap if not given", low=1)
     classes: tuple[int, ...] | None = key(None, help="keep only these class indices, such as [0,2]")
     agnostic_nms: bool = key(False, help="let boxes of different classes suppress each other")
     augment: bool = key(False, help="merge eight mirrored and turned views: more precise, eight times as slow")
+    refine: bool = key(True, help="let the second stage correct each box, if the model has one")
     vote: bool = key(True, help="average the candidates that overlap each kept box")
     tile: int | bool | None = key(
         None, help="cut large images into tiles of this many pixels, or False; as the model was trained if not given"

@@ -20,6 +20,7 @@ class ExportOptions(DataOptions):
     half: bool = key(False, help="16-bit convolutions; geometry stays float32")
     int8: bool = key(False, help="8-bit convolutions, calibrated on data=; the last layers stay float32")
     nms: bool = key(False, help="take one uint8 image of any size, and return final detections")
+    refine: bool = key(True, help="include the second stage, if the model has one")
     conf: float | None = key(None, help=f"nms: lowest score to keep; {DetectOptions.conf} if not given", low=0, high=1)
     iou: float | None = key(None, help=f"nms: the IoU that suppresses; {DetectOptions.iou} if not given", low=0, high=1)
     opset: int = key(18, help="the ONNX operator set", low=17, high=20)

@@ -6,12 +6,28 @@ from typing import Any, Self
 from rstyolo.structures.imagery import Imagery
 from rstyolo.utils.errors import UserError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+
+Knots = tuple[tuple[float, float], ...]
+"""The (x, y) points of a piecewise linear function, by rising x."""
+
+
+@dataclass(frozen=True)
+class RefinerSettings:
+    """How the second stage is run, as validation settled it. Tuples of weights have one entry for each class."""
+
+    views: tuple[int, ...]  # for each pass, how many flips of the crop are averaged
+    box_weights: tuple[float, ...]  # share of the correction of centre and sides that is applied, from 0 to 1
+    angle_weights: tuple[float, ...]  # likewise of the angle
+    score_weights: tuple[float, ...]  # the power with which the box's quality enters the score
+    front_scales: tuple[float, ...]  # scales the chance that the front is right to what validation found
+    reclassify: bool = False  # whether it may overrule the detector's class
+    calibration: Knots = ()  # from its own estimate of the angle error to the error that validation found
 
 
 @dataclass(frozen=True)
 class ModelMetadata:
-    """A model's classes, the scale and imagery that it was trained on, and the calibration of ``theta_error``."""
+    """A model's classes, the scale and imagery that it was trained on, and what validation found out about it."""
 
     names: tuple[str, ...]
     imgsz: int  # images, or tiles, were resized so that their longer side has this many pixels
@@ -19,23 +35,31 @@ class ModelMetadata:
     overlap: int | None = None
     heading: bool = False
     imagery: Imagery = field(default_factory=Imagery)
-    calibration: tuple[tuple[float, float], ...] = ()  # (strength, expected angle error) knots, by rising strength
+    calibration: Knots = ()  # from the angle code's strength to the expected angle error
     frontless: tuple[int, ...] = ()  # with ``heading``, the classes that have no front, and so get a heading of NaN
+    symmetry: tuple[int, ...] = ()  # how often each class looks the same in a full turn, 0 if not given; or empty
+    best_conf: float | None = None  # the score threshold with the best F1 in validation
+    refiner: RefinerSettings | None = None  # None without a second stage
 
     def to_plain(self) -> dict[str, Any]:
-        """Return the card as plain data, with the format version."""
+        """Return plain data, with the format version."""
         return {"format_version": FORMAT_VERSION, **asdict(self)}
 
     @classmethod
     def from_plain(cls, plain: dict[str, Any], source: object) -> Self:
-        """Rebuild a card from ``to_plain``, also after a trip through JSON. ``source`` names the file in errors."""
-        values = dict(plain)
+        """Read ``to_plain`` of any version so far, also after a trip through JSON. ``source`` names the file."""
+        values = _with_tuples(plain)
         if (version := values.pop("format_version")) > FORMAT_VERSION:
             raise UserError(
                 f"{source} has format version {version}, and this rstyolo reads up to {FORMAT_VERSION}: upgrade rstyolo"
             )
-        values["names"] = tuple(values["names"])
-        values["imagery"] = Imagery(**{key: value and tuple(value) for key, value in values["imagery"].items()})
-        values["calibration"] = tuple(map(tuple, values["calibration"]))
-        values["frontless"] = tuple(values.get("frontless", ()))
+        values["imagery"] = Imagery(**values["imagery"])
+        if values.get("refiner"):
+            values["refiner"] = RefinerSettings(**values["refiner"])
         return cls(**values)
+
+
+def _with_tuples(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {name: _with_tuples(item) for name, item in value.items()}
+    return tuple(map(_with_tuples, value)) if isinstance(value, list | tuple) else value

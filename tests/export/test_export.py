@@ -1,5 +1,6 @@
 import json
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -8,12 +9,15 @@ import pytest
 import torch
 
 from rstyolo import Detector, UserError
-from rstyolo.backends.onnxruntime import cuda_devices, open_session
+from rstyolo.backends.devices import nvidia_gpu_count
+from rstyolo.backends.onnxruntime import OnnxSession
 from rstyolo.commands import export
 from rstyolo.data.synthetic.shapes import draw_sample
-from rstyolo.export.nms_graph import FinalDetections
+from rstyolo.export import end_to_end, graph_nms
+from rstyolo.geometry.iou import box_iou
 from rstyolo.imagery.resize import resize
-from tests.helpers import FIXTURES, ROOT, Blobs, python, run, write
+from rstyolo.models.checkpoint import load_model, save_checkpoint
+from tests.helpers import FIXTURES, ROOT, python, run, write
 from tests.oracles import box
 
 IMAGE = draw_sample(np.random.default_rng(3))[0]
@@ -27,11 +31,11 @@ def assert_same(found, wanted, tolerance=0.01):
 
 @pytest.mark.parametrize("keys", [{}, {"dynamic": True}, {"batch": 3}, {"nms": True}, {"imgsz": "96,160"}], ids=str)
 def test_an_export_gives_the_models_boxes(model, keys):
-    """Case A25."""
     path = run("export", model=model, out="out", **keys)
     onnx.checker.check_model(path, full_check=True)
-    original = Detector(model, backend="torch", rect="dynamic" in keys, imgsz=keys.get("imgsz"))
-    assert_same(Detector(path)(IMAGE[:200]), original(IMAGE[:200]))
+    original = Detector(model, backend="torch", imgsz=keys.get("imgsz"))
+    tolerance = 0.05 if "nms" in keys else 0.01  # that graph resizes by itself, and OpenCV rounds a little differently
+    assert_same(Detector(path)(IMAGE[:200]), original(IMAGE[:200]), tolerance)
     graph = onnx.load(path)
     metadata = {entry.key: entry.value for entry in graph.metadata_props}
     assert (graph.graph.input[0].name, graph.graph.output[0].name) == ("images", "output0")
@@ -43,7 +47,7 @@ def test_an_export_gives_the_models_boxes(model, keys):
 def test_a_graph_that_disagrees_is_not_saved(model, monkeypatch):
     def shifted(network, *rest):
         network = network.for_inference()
-        network.head.cv2[0][-1].bias += 0.05
+        network.head.box_branch[0][-1].bias += 0.05
         return build_graph(network, *rest)
 
     build_graph = export.build_graph
@@ -53,17 +57,33 @@ def test_a_graph_that_disagrees_is_not_saved(model, monkeypatch):
     assert not list(Path().iterdir())
 
 
-@pytest.mark.parametrize("dynamic", [False, True])
-def test_the_final_graph_takes_any_image(model, dynamic):
-    session = open_session(run("export", model=model, out="a.onnx", nms=True, dynamic=dynamic), "cpu")
-    image = resize(IMAGE[:230], 640, 460)
-    rows, corners = session.run(["output0", "corners"], {"images": image[None, ..., ::-1]})
-    wanted = Detector(model, rect=dynamic, conf=0.5)(image)
-    assert len(wanted)
-    for row, outline in zip(wanted.xywhr, wanted.corners, strict=True):
-        nearest = abs(rows[0, :, :2] - row[:2]).sum(1).argmin()
-        assert abs(corners[0, nearest].mean(0) - outline.mean(0)).max() < 3  # the two resize with different filters
-    assert session.run(None, {"images": np.full((1, 7, 900, 3), 114, np.uint8)})[0].shape == (1, 0, 7)
+def test_the_graph_with_nms_takes_any_image_and_gives_the_pipelines_boxes(model):
+    session, detector = OnnxSession(run("export", model=model, out="a.onnx", nms=True)), Detector(model)
+    for width, height in (640, 460), (1024, 736), (333, 241), (128, 92), (90, 65):
+        image = resize(IMAGE[:230], width, height)
+        wanted = detector(image)
+        corners = session(image[None, ..., ::-1].copy())["corners"][0]
+        assert len(wanted)
+        np.testing.assert_allclose(corners, wanted.corners, atol=width / 1000)
+    assert session(np.full((1, 7, 900, 3), 114, np.uint8))["output0"].shape == (1, 0, 7)
+
+
+def test_the_graph_with_nms_cuts_tiles_as_its_model_was_trained(model):
+    network, meta = load_model(Path(model))
+    save_checkpoint(Path("tiled.pt"), network, replace(meta, tile=320, overlap=160))
+    samples = [draw_sample(np.random.default_rng(seed)) for seed in range(12)]
+    scene = np.vstack([np.hstack([image for image, _, _ in samples[row::3]]) for row in range(3)])
+    rows = OnnxSession(run("export", model="tiled.pt", nms=True, conf=0.5))(scene[None, ..., ::-1].copy())["output0"][0]
+    wanted = Detector("tiled.pt", conf=0.5)(scene)
+    overlaps = box_iou(wanted.xywhr[:, None], np.broadcast_to(rows[:, [0, 1, 2, 3, 6]], (len(wanted), len(rows), 5)))
+    assert len(wanted) > 30 and (overlaps.max(1) > 0.6).mean() > 0.9 and (overlaps.max(0) > 0.6).mean() > 0.9
+    np.testing.assert_allclose(Detector("tiled.onnx", conf=0.5)(scene).conf, rows[:, 4], atol=1e-6)
+
+
+def test_a_wrong_graph_is_caught_even_if_it_finds_nothing(model, monkeypatch):
+    monkeypatch.setattr(end_to_end, "canonical", lambda boxes: boxes + 1)
+    with pytest.raises(UserError, match="differs from the model"):
+        run("export", model=model, out="a.onnx", nms=True, conf=0.999)
 
 
 def test_the_documented_example_runs_on_onnxruntime_alone(model):
@@ -83,17 +103,14 @@ def test_the_documented_example_runs_on_onnxruntime_alone(model):
         ([box(x, 100, 100, 20, 0) for x in (100, 125, 150)], 0.5, 2),
         ([box(100, 100, 100, 10, 45), box(100, 100, 100, 10, -45)], 0.3, 2),
     ],
-    ids=["A26", "A17", "A19"],
+    ids=["near copies", "chain", "cross"],
 )
 def test_nms_in_the_graph_is_greedy_and_exact(boxes, iou, kept):
-    rows = torch.tensor(np.array(boxes)).float().T
-    output = torch.cat((rows[:4], torch.linspace(0.9, 0.7, len(boxes))[None], rows[4:]))[None]
-    final = FinalDetections(lambda _: (output, output[:, :1]), Blobs().meta, (1024, 1024), False, 0.25, iou)
-    assert final(torch.zeros(1, 1024, 1024, 3))[0].shape == (1, kept, 7)
+    alive, _ = graph_nms.nms(torch.tensor(np.array(boxes)).float(), torch.zeros(len(boxes), dtype=torch.int64), iou)
+    assert alive.sum() == kept
 
 
 def test_half_keeps_geometry_in_float32(model):
-    """Case A26."""
     path = run("export", model=model, out="a.onnx", half=True, nms=True)
     graph = onnx.shape_inference.infer_shapes(onnx.load(path)).graph
     halves = {value.name for value in graph.value_info if value.type.tensor_type.elem_type == onnx.TensorProto.FLOAT16}
@@ -140,7 +157,7 @@ assert "torch" not in sys.modules
     assert python(code).count("Results are in") == 4
 
 
-@pytest.mark.skipif(cuda_devices() > 0, reason="needs a machine without a GPU")
+@pytest.mark.skipif(nvidia_gpu_count() > 0, reason="needs a machine without a GPU")
 @pytest.mark.parametrize("name", ["v1.pt", "v1.onnx"])
 def test_a_missing_gpu_is_an_error(name):
     with pytest.raises(UserError, match="device=0 is not available"):

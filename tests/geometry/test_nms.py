@@ -10,7 +10,7 @@ from rstyolo.geometry.nms import nms, vote
 from tests.oracles import box, polygon, random_boxes, shapely_iou
 
 
-def test_meeting_pairs_finds_exactly_the_overlapping_envelopes():
+def test_overlapping_pairs_finds_exactly_the_overlapping_envelopes():
     rng = np.random.default_rng(0)
     a, b = envelopes(random_boxes(rng, 900, 1500)), envelopes(random_boxes(rng, 700, 1500, (2, 400)))
     expected = ((a[:, None, :2] < b[:, 2:]) & (b[:, :2] < a[:, None, 2:])).all(2)
@@ -23,7 +23,9 @@ def test_nms_matches_the_textbook_loop(count):
     boxes, scores, classes = random_boxes(rng, count, 120, (20, 60)), rng.random(count), rng.integers(0, 2, count)
     shapes, kept, owner = [polygon(row) for row in boxes], [], np.arange(count)
     for i in np.argsort(-scores):
-        owner[i] = next((k for k in kept if classes[k] == classes[i] and shapely_iou(shapes[k], shapes[i]) > 0.3), i)
+        owner[i] = next(
+            (k for k in kept if shapely_iou(shapes[k], shapes[i]) > (0.3 if classes[k] == classes[i] else 0.65)), i
+        )
         if owner[i] == i:
             kept.append(i)
 
@@ -59,3 +61,13 @@ def test_voters_are_aligned_before_the_mean(voters, degrees):
     boxes, scores = np.array(voters), np.array([0.5, 0.5])
     clusters = nms(boxes, scores, 0.3)
     assert math.degrees(vote(boxes, clusters, clusters.voters(scores))[0, 4]) == pytest.approx(degrees)
+
+
+@pytest.mark.parametrize(
+    ("second", "kept"),
+    [(box(100, 100, 40, 40, 45), 1), (box(101, 100, 38, 39, 3), 1), (box(100, 100, 30, 8, 0), 2)],
+    ids=["turned square", "near copy", "small object inside"],
+)
+def test_boxes_of_different_classes_are_one_object_only_if_they_nearly_coincide(second, kept):
+    boxes = np.array([box(100, 100, 40, 40, 0), second])
+    assert len(nms(boxes, np.array([0.9, 0.8]), 0.1, np.array([0, 1])).kept) == kept

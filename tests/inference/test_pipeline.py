@@ -24,7 +24,6 @@ def assert_found_once(found, boxes, least=0.85):
 
 
 def test_letterboxing_and_the_way_back():
-    """Case A25."""
     image, backend = painted(1000, 500, [R]), Blobs(shape=(640, 640), imgsz=640)
     (view,) = make_views(
         image, (0, 0, 1000, 500), 1, Layout.choose(backend.meta, backend.shape, DetectOptions()), False
@@ -33,23 +32,21 @@ def test_letterboxing_and_the_way_back():
     assert_found_once(detect(image, backend), [R], 0.93)
 
 
-def test_only_whole_strides_of_padding_are_left_out():
+def test_padding_is_full_unless_rect_leaves_out_whole_strides():
     for height, rows in ((500, 320), (520, 384), (1000, 640)):
-        detect(painted(1000, height, []), backend := Blobs(imgsz=640))
+        detect(painted(1000, height, []), backend := Blobs(imgsz=640), rect=True)
         assert backend.inputs == [(rows, 640)]
-    detect(painted(1000, 500, []), backend := Blobs(imgsz=640), rect=False)
+    detect(painted(1000, 500, []), backend := Blobs(imgsz=640))
     assert backend.inputs == [(640, 640)]
 
 
 def test_there_is_no_cap_unless_asked_and_then_it_is_said(capsys):
-    """Case A18."""
     image = painted(1024, 840, [box(30 + 40 * x, 30 + 40 * y, 20, 10, 30) for x in range(25) for y in range(20)])
     assert len(detect(image)) == 500
     assert len(detect(image, max_det=300)) == 300 and "dropped 200" in capsys.readouterr().err
 
 
 def test_every_image_of_a_batch_keeps_its_boxes_and_its_place():
-    """Case A16."""
     frames = [
         Frame.of(painted(1024, 200 + 99 * (n % 3), [box(50 + 90 * x, 99, 60, 20, 9) for x in range(n)]))
         for n in range(11)
@@ -58,14 +55,12 @@ def test_every_image_of_a_batch_keeps_its_boxes_and_its_place():
 
 
 def test_an_object_in_two_tiles_counts_once():
-    """Case A20."""
     wanted = [box(900, 500, 100, 20, 30)]
     assert_found_once(detect(painted(1848, 1024, wanted), tile=1024, overlap=200), wanted)
 
 
 @pytest.mark.parametrize("x", [812, 900, 1020])
 def test_diagonal_neighbours_on_a_seam_both_survive(x):
-    """Case A19."""
     buses = [box(x, 100, 100, 20, 45), box(x - 18, 118, 100, 20, 45)]
     assert_found_once(detect(painted(1848, 1024, buses), tile=1024), buses)
 

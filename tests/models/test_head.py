@@ -19,15 +19,14 @@ from tests.helpers import write
 
 @pytest.mark.parametrize("degrees", [0, 30, -89.9])
 def test_a_box_longer_than_any_grid_of_bins_is_decoded_whole(degrees):
-    """Case A7."""
     head, theta = RSTHead(1, Orientation(StructureTensor(), False, False), [16], [32], 0).eval(), math.radians(degrees)
-    box, angle = head.cv2[0][-1], head.cv4[0][-1]
+    box, angle = head.box_branch[0][-1], head.angle_branch[0][-1]
     with torch.no_grad():
         box.weight.zero_(), angle.weight.zero_()
         box.bias[:] = torch.tensor([-0.5, 0.25, math.log(1600 / 32), math.log(40 / 32)])
         angle.bias[:] = encode_rst(torch.tensor([1, 40 / 1600]), torch.tensor(theta))
-        output, _ = head([torch.zeros(1, 16, 38, 60)])
-    assert output[0, [0, 1, 2, 3, 5], 18 * 60 + 30].tolist() == pytest.approx([960, 600, 1600, 40, theta], abs=1e-3)
+        output = head([torch.zeros(1, 16, 38, 60)])
+    assert output.boxes[0, 18 * 60 + 30].tolist() == pytest.approx([960, 600, 1600, 40, theta], abs=1e-3)
 
 
 @pytest.mark.parametrize(
@@ -43,7 +42,7 @@ def test_the_angle_branch_keeps_its_width_in_a_checkpoint(name, heading, width):
     write("own.yaml", "body: rst26n.yaml\nangle_width: 48")
     model = RSTModel(read_architecture(name), 1, Method(heading=heading))
     save_checkpoint(Path("model.pt"), model, ModelMetadata(("ship",), 64, heading=heading))
-    assert [branch[-1].in_channels for branch in load_model(Path("model.pt"))[0].head.cv4] == [width] * 3
+    assert [branch[-1].in_channels for branch in load_model(Path("model.pt"))[0].head.angle_branch] == [width] * 3
 
 
 @pytest.mark.parametrize("width", ["wide", -8, 2.5, 100000, "[32]"])

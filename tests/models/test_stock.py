@@ -5,7 +5,6 @@ import threading
 from pathlib import Path
 
 import pytest
-import rstyolo.yolo  # noqa: F401  # switches Ultralytics' side effects off
 import torch
 
 from rstyolo import Detector, UserError

@@ -8,6 +8,7 @@ import pytest
 import torch
 
 from rstyolo import Detector, UserError
+from rstyolo.loading import cached_onnx
 from tests.helpers import FIXTURES, run, write
 
 
@@ -19,13 +20,13 @@ def test_version_1_gives_the_same_boxes(name, backend):
 
 
 def test_a_newer_version_gets_a_clear_message():
-    torch.save(torch.load(FIXTURES / "v1.pt", weights_only=True) | {"format_version": 2}, "new.pt")
+    torch.save(torch.load(FIXTURES / "v1.pt", weights_only=True) | {"format_version": 99}, "new.pt")
     graph = onnx.load(FIXTURES / "v1.onnx")
     for entry in graph.metadata_props:
-        entry.value = entry.value.replace('"format_version": 1', '"format_version": 2')
+        entry.value = entry.value.replace('"format_version": 1', '"format_version": 99')
     onnx.save(graph, "new.onnx")
     for name in ("new.pt", "new.onnx"):
-        with pytest.raises(UserError, match=r"format version 2.*upgrade rstyolo"):
+        with pytest.raises(UserError, match=r"format version 99.*upgrade rstyolo"):
             Detector(name)
 
 
@@ -41,6 +42,16 @@ def test_a_changed_checkpoint_is_compiled_anew():
     for names in ("abcd", "efgh"):
         torch.save(content | {"card": content["card"] | {"names": tuple(names)}}, "a.pt")
         assert Detector("a.pt").names == tuple(names)
+
+
+@pytest.mark.parametrize("damage", ["cut", "changed"])
+def test_a_damaged_compiled_copy_is_made_anew(damage):
+    wanted = Detector(FIXTURES / "v1.pt")(FIXTURES / "v1.png")
+    copy = cached_onnx(FIXTURES / "v1.pt")
+    content = copy.read_bytes()
+    half = len(content) // 2
+    copy.write_bytes(content[:half] if damage == "cut" else content[:half] + bytes(4000) + content[half + 4000 :])
+    np.testing.assert_array_equal(Detector(FIXTURES / "v1.pt")(FIXTURES / "v1.png").xywhr, wanted.xywhr)
 
 
 def test_the_bundled_model_finds_real_ships(real_data):
