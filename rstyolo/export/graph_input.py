@@ -1,5 +1,7 @@
 """How an ``nms=True`` graph prepares its image: the steps of ``imagery.resize`` and ``inference.pyramid``, in torch."""
 
+from typing import Any
+
 import torch
 from torch import Tensor
 from torch.nn.functional import avg_pool2d, grid_sample, interpolate, pad
@@ -45,7 +47,8 @@ def letterbox(image: Tensor, gain: Tensor, shape: tuple[int, int]) -> tuple[Tens
     before = torch.div(spare, 2, rounding_mode="trunc")
     after = spare - before
     resized = torch.jit.script(_resize)(image, size)
-    canvas = pad(resized, (before[1], after[1], before[0], after[0]), value=PAD_VALUE)  # type: ignore[arg-type]
+    margins: Any = before[1], after[1], before[0], after[0]  # tensors, so that the tracer does not fix them
+    canvas = pad(resized - PAD_VALUE, margins) + PAD_VALUE  # inside a loop, a padding value exports with a wrong type
     return canvas / 255, before.flip(0).float(), (sides / size).flip(0)
 
 

@@ -11,8 +11,10 @@ import numpy as np
 
 from rstyolo.backends.base import Backend
 from rstyolo.geometry.boxes import fold_angles
+from rstyolo.geometry.calibration import Calibration
 from rstyolo.geometry.tiles import Window
 from rstyolo.imagery.windows import PREVIEW_SIDE
+from rstyolo.inference.calibrated import CalibratedCamera
 from rstyolo.inference.frames import Frame
 from rstyolo.inference.layout import MAX_INPUT_SIDE, Layout
 from rstyolo.inference.postprocess import COLUMNS, candidates, suppress_and_vote, to_detections
@@ -88,6 +90,11 @@ class Pipeline:
             raise UserError("this graph has its second stage built in: export it again with refine=False")
         if unknown := [index for index in options.classes or () if not 0 <= index < len(self.meta.names)]:
             raise UserError(f"classes={unknown} is not among this model's classes, 0 to {len(self.meta.names) - 1}")
+        self.camera: CalibratedCamera | None = None
+        if options.calibration:
+            self.camera = CalibratedCamera(Calibration.read(options.calibration))
+            if not quiet:
+                console.note(self.camera.calibration.summary)
         self._said: set[str] = set()
 
     def layout_for(self, frame: Frame) -> Layout:
@@ -150,6 +157,8 @@ class Pipeline:
             console.warn(f"{image} is shrunk {shrinking:.0f} times to fit the model; for small objects, give tile=N")
 
     def _tiles(self, frame: Frame, preview: bool) -> Iterator[Tile]:
+        if self.camera:
+            frame = self.camera.from_above(frame)
         layout = self.layout_for(frame)
         if not self.quiet:
             self._announce(frame, layout)
@@ -200,4 +209,5 @@ class Pipeline:
                 dropped = len(detections) - options.max_det
                 console.warn(f"{frame.source}: max_det={options.max_det} dropped {dropped} detections")
             detections = detections[: options.max_det]
-        return frame, replace(detections, xywhr=fold_angles(detections.xywhr, detections.cls, self.meta.symmetry))
+        detections = replace(detections, xywhr=fold_angles(detections.xywhr, detections.cls, self.meta.symmetry))
+        return self.camera.locate(frame, detections) if self.camera else (frame, detections)

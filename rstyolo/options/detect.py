@@ -28,6 +28,7 @@ class DetectOptions:
     overlap: int | None = key(None, help="pixels that neighbouring tiles share; about a fifth if not given", low=0)
     scales: tuple[float, ...] = key((), help="further, coarser passes over a tiled image, such as [0.5,0.25]")
     bands: tuple[int, ...] | None = key(None, help="the file's red, green and blue bands, or one band, from 1")
+    calibration: str | None = key(None, help="a YAML that maps pixels to a plane; adds world coordinates")
     batch: int | None = key(None, help="images or tiles in each run of the network; by their size if not given", low=1)
     device: str | None = key(None, help="cpu, a CUDA index such as 0, or mps; the best one present if not given")
     half: bool = key(False, help="run the network in 16-bit floats")

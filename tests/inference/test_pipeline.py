@@ -1,3 +1,4 @@
+import cv2
 import numpy as np
 import pytest
 
@@ -9,7 +10,7 @@ from rstyolo.inference.views import make_views
 from rstyolo.options.detect import DetectOptions
 from rstyolo.structures.imagery import Imagery
 from rstyolo.utils.errors import UserError
-from tests.helpers import Blobs, painted, write_geotiff
+from tests.helpers import Blobs, painted, write, write_geotiff
 from tests.oracles import R, box, shapely_iou
 
 
@@ -117,3 +118,17 @@ def test_a_scene_skips_nodata_and_gets_a_bounded_preview(monkeypatch):
 def test_keys_that_cannot_work_are_refused(keys):
     with pytest.raises(UserError, match=list(keys)[-1]):
         Pipeline(Blobs(), DetectOptions(**keys))
+
+
+def test_a_tilted_camera_gives_the_pose_on_the_plane():
+    tilt = np.array([[1.0, 0.15, 10], [0.02, 0.95, 5], [0, 4e-4, 1]])  # from the plane, in quarter millimetres
+    pose = box(400, 260, 200, 60, 35)
+    image = cv2.warpPerspective(painted(800, 600, [pose]), tilt, (800, 500))
+    plane = np.array([[0, 0], [800, 0], [800, 600], [0, 600], [300, 200]], float)
+    pixels = cv2.perspectiveTransform(plane[None] - 0.5, tilt)[0] + 0.5
+    write("camera.yaml", {"unit": "mm", "points": np.hstack((pixels, plane / 4)).tolist()})
+    found = detect(image, calibration="camera.yaml")
+    world = found.world
+    assert [world.x[0], world.y[0], world.length[0], world.width[0]] == pytest.approx(pose[:4] / 4, abs=0.4)
+    assert np.degrees(world.theta[0]) == pytest.approx(35, abs=0.3)
+    assert found.xywhr[0, :2] == pytest.approx(cv2.perspectiveTransform(pose[None, None, :2], tilt)[0, 0], abs=1.5)

@@ -1,0 +1,40 @@
+"""Detecting through ``calibration=``: both stages see the plane from straight above, where rectangles are rectangles."""
+
+from dataclasses import dataclass, replace
+from functools import lru_cache, partial
+
+from rstyolo.geometry.calibration import Calibration
+from rstyolo.geometry.top_view import TopView
+from rstyolo.imagery.resize import PAD_VALUE
+from rstyolo.inference.frames import Frame
+from rstyolo.structures.detections import Detections
+
+
+@dataclass(kw_only=True)
+class _TopViewFrame(Frame):
+    original: Frame
+    view: TopView
+
+
+class CalibratedCamera:
+    """Turns frames into top views, and their detections into world coordinates."""
+
+    def __init__(self, calibration: Calibration) -> None:
+        self.calibration = calibration
+        self._view_for_size = lru_cache(4)(partial(TopView.of, calibration))
+
+    def from_above(self, frame: Frame) -> Frame:
+        """Return the frame to detect in. A scene that is read by window stays as it is."""
+        view = None if frame.scene else self._view_for_size(frame.width, frame.height)
+        if view is None or frame.pixels is None:
+            return frame
+        changed = {"pixels": view.rectify(frame.pixels, PAD_VALUE), "width": view.width, "height": view.height}
+        return _TopViewFrame(**(vars(frame) | changed), original=frame, view=view)
+
+    def locate(self, frame: Frame, detections: Detections) -> tuple[Frame, Detections]:
+        """Undo ``from_above``: return the camera's own frame, and the detections in its pixels and in the world."""
+        if not isinstance(frame, _TopViewFrame):
+            return frame, replace(detections, world=self.calibration.locate(detections.xywhr, detections.heading))
+        world = frame.view.locate(detections.xywhr, detections.heading)
+        boxes, headings = frame.view.boxes_to_image(detections.xywhr, detections.heading)
+        return frame.original, replace(detections, xywhr=boxes, heading=headings, world=world)
