@@ -1,28 +1,44 @@
 """``rstyolo train``."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
-from rstyolo.backends.devices import choose_device
 from rstyolo.data.dataset import load_dataset, store_split
 from rstyolo.evaluation.metrics import Metrics
 from rstyolo.evaluation.table import print_table
 from rstyolo.loading import cached_onnx
 from rstyolo.models.checkpoint import load_model
 from rstyolo.options.train import TrainOptions
-from rstyolo.training.arguments import find_last, resumed_options, write_arguments
-from rstyolo.training.distributed import World, joining, launch, launched
-from rstyolo.training.history import trackers
-from rstyolo.training.job import prepare
+from rstyolo.training.arguments import write_arguments
+from rstyolo.training.callbacks import Callbacks, check_events
+from rstyolo.training.distributed import World, is_launched, join_world
+from rstyolo.training.loggers import import_logger, open_loggers
 from rstyolo.training.pictures import draw_first_batch
+from rstyolo.training.preparation import RunSetup, prepare, seeded
+from rstyolo.training.resume import SPLITS, find_last, folder_of, resumed_dataset, resumed_options
 from rstyolo.training.trainer import Trainer
 from rstyolo.training.validation import validate
 from rstyolo.utils import console
-from rstyolo.utils.errors import UserError, sigterm_as_interrupt
-from rstyolo.utils.files import new_run_folder
+from rstyolo.utils.errors import UserError
+from rstyolo.utils.run_folder import recording, run_folder
 from rstyolo.visualize.plots.curves import plot_results
 from rstyolo.visualize.plots.labels import input_gains, plot_labels
 from rstyolo.visualize.plots.validation import write_report
+
+_RUN_FILES = ("args.yaml", "results.csv", "weights/best.pt", "weights/last.pt", "weights/epoch[0-9]*.pt")
+_PLOT_FILES = ("results.png", "labels.jpg", "train_batch0.jpg")
+_REPORT_FILES = (
+    "metrics.json",
+    "Box*_curve.png",
+    "confusion_matrix*.png",
+    "angle_error*.png",
+    "worst_angles.jpg",
+    "val_batch0_*.jpg",
+)
+_SPLIT_FILES = ("data.yaml", "train.txt", "val.txt")
 
 
 @dataclass(frozen=True)
@@ -36,76 +52,111 @@ class TrainResult:
     skipped: tuple[Path, ...] = ()
 
 
-def run(options: TrainOptions) -> TrainResult | None:
-    """Train, or resume, a run. Among several processes, only the first returns a result."""
+def run(options: TrainOptions, callbacks: Callbacks | None = None) -> TrainResult | None:
+    """Train, or resume, a run. Under torchrun, only the main process returns a result.
+
+    ``callbacks`` maps the names in ``training.callbacks.EVENTS`` to functions that take the ``Trainer``.
+    """
+    callbacks = callbacks or {}
+    check_events(callbacks)
     if options.data is None and not options.resume:
         raise UserError("train needs data=: a data YAML, a folder of labelled images, or shapes.yaml to try it out")
-    last = find_last(options) if options.resume else None
-    settled = resumed_options(options, last.absolute().parents[1]) if last else options
-    with console.verbosity(settled.verbose), sigterm_as_interrupt():
-        if "," in (settled.device or "") and not launched():
-            return _run_on_several(options, settled, last)
-        with joining(settled.device) as world, console.verbosity(world.rank == 0):
-            return _run_here(settled, world, last)
+    last = None
+    if options.resume:
+        last = find_last(options)
+        options = resumed_options(options, folder_of(last))
+    for name in options.loggers:
+        import_logger(name)
+    run_rank = partial(_run_rank, options, last, callbacks)
+    if options.device and "," in options.device and not is_launched():
+        from rstyolo.training.launcher import launch  # torch's launcher is slow to import
 
-
-def _folder(options: TrainOptions, last: Path | None) -> Path:
-    return (
-        last.absolute().parents[1]
-        if last
-        else new_run_folder(options.project, options.name or "train", options.exist_ok)
-    )
-
-
-def _run_on_several(options: TrainOptions, settled: TrainOptions, last: Path | None) -> TrainResult:
-    folder = _folder(options, last)
-    write_arguments(folder / "launch.yaml", options, only_given=True)
-    place = {"project": folder.parent, "name": folder.name, "exist_ok": True, "cfg": folder / "launch.yaml"}
-    try:
-        launch(["train", *(f"{key}={value}" for key, value in place.items())], settled.device or "")
-    finally:
-        (folder / "launch.yaml").unlink()
-    best, settled = folder / "weights/best.pt", resumed_options(TrainOptions(), folder)
-    device = choose_device((settled.device or "").split(",")[0])
-    _, metrics = validate(*load_model(best), load_dataset(settled, ("val",)), device)
-    return TrainResult(folder, best, best.with_name("last.pt"), metrics)
-
-
-def _run_here(options: TrainOptions, world: World, last: Path | None) -> TrainResult | None:
-    job = prepare(options, world, last)
-    options, dataset = job.options, job.dataset
-    folder = world.broadcast(_folder(options, last) if world.rank == 0 else Path())
-    trainer = Trainer(job, world, folder)
-    if world.rank:
-        trainer.run(lambda row: None)
-        return None
-
-    for scratch in (*folder.glob(".partial-*"), *folder.glob("weights/.partial-*")):  # left by a kill
-        scratch.unlink()
-    split = store_split(dataset, folder)
-    write_arguments(folder / "args.yaml", replace(options, data=str(split), path=None) if split else options)
-    sizes = f"{len(job.samples)} {'tiles' if job.meta.tile else 'images'} at {job.meta.imgsz} px"
-    console.note(f"Training {options.model} on {sizes}, batch {options.batch}, on {world.device}, in {folder}")
-    if trainer.rows:
-        console.note(f"Resuming after epoch {len(trainer.rows)}; epochs=N makes a run longer")
-    elif options.plots:
-        scenes = dataset.splits["train"]
-        plot_labels(folder / "labels.jpg", dataset, scenes, input_gains(scenes, job.meta.imgsz, job.meta.tile))
-        draw_first_batch(folder / "train_batch0.jpg", trainer.batches)
-    with trackers(options.loggers, folder) as log:
         try:
-            trainer.run(log)
-        except (KeyboardInterrupt, OSError):
-            console.warn(f"training stopped; go on with: rstyolo train resume model={trainer.last}")
+            return launch(run_rank, options.device)
+        except KeyboardInterrupt:
+            console.warn("training stopped; to go on, give the same command with `resume`")
             raise
+    with join_world(options.device) as world:
+        return run_rank(world)
 
-    detections, metrics = validate(*load_model(trainer.best), dataset, world.device)
-    write_report(folder, dataset.splits["val"], detections, metrics, job.meta.imagery, options.plots)
-    if options.plots:
-        plot_results(folder / "results.csv")
-    if world.device.type == "cpu":
+
+def _run_rank(options: TrainOptions, last: Path | None, callbacks: Callbacks, world: World) -> TrainResult | None:
+    with console.verbosity(options.verbose and world.is_main), seeded(options.seed):
+        with world.local_main_first():  # so that data is generated, weights are fetched and tiles are cut once
+            dataset = resumed_dataset(options, folder_of(last)) if last else load_dataset(options, SPLITS, options.seed)
+            setup = prepare(options, dataset, world, last)
+        if not world.is_main:
+            _train_stages(Trainer(setup, world, world.broadcast(Path()), callbacks))
+            return None
+        with _open_run_folder(setup, last) as folder, open_loggers(options.loggers, folder) as log_callbacks:
+            trainer = Trainer(setup, world, world.broadcast(folder), callbacks)
+            trainer.callbacks["on_fit_epoch_end"] += log_callbacks
+            _introduce(trainer)
+            try:
+                _train_stages(trainer)
+            except (KeyboardInterrupt, OSError):
+                if trainer.last.exists():
+                    console.warn(f"training stopped; go on with: rstyolo train resume model={trainer.last}")
+                raise
+            return _report(trainer)
+
+
+def _train_stages(trainer: Trainer) -> None:
+    """Train every stage of the model, on every rank. Together they have ``time=``."""
+    trainer.train(hours=trainer.args.time)
+
+
+@contextmanager
+def _open_run_folder(setup: RunSetup, last: Path | None) -> Iterator[Path]:
+    """Make or find the run's folder, and store in it what a resume needs beside the checkpoint."""
+    options = setup.options
+    writes: tuple[str, ...] = _RUN_FILES + _PLOT_FILES + _REPORT_FILES
+    if setup.dataset.made_split is not None:
+        writes += _SPLIT_FILES
+    if last:
+        opened = recording(folder_of(last), writes)
+    else:
+        inputs = [Path(str(name)).expanduser() for name in (options.model, options.pretrained)]
+        opened = run_folder(options.project, options.name or "train", options.exist_ok, writes, reads=inputs)
+    with opened as folder:
+        for scratch in (*folder.glob(".partial-*"), *folder.glob("weights/.partial-*")):  # left by a kill
+            scratch.unlink()
+        if split := store_split(setup.dataset, folder):
+            options = replace(options, data=str(split), path=None)
+        write_arguments(folder, options)
+        yield folder
+
+
+def _introduce(trainer: Trainer) -> None:
+    """Say what is trained, and draw the labels and the first batch."""
+    options, meta, folder = trainer.args, trainer.meta, trainer.save_dir
+    inputs = f"{len(trainer.setup.samples)} {'tiles' if meta.tile else 'images'} at {meta.imgsz} px"
+    precision = str(trainer.step.dtype).removeprefix("torch.")
+    console.note(
+        f"Training {options.model} on {inputs}, batch {options.batch}, {trainer.device}, {precision}, in {folder}"
+    )
+    if trainer.history.rows:
+        console.note(f"Resuming after epoch {len(trainer.history.rows)}; epochs=N makes a run longer")
+    elif options.plots:
+        dataset = trainer.setup.dataset
+        scenes = dataset.splits["train"]
+        plot_labels(folder / "labels.jpg", dataset, scenes, input_gains(scenes, meta.imgsz, meta.tile))
+        draw_first_batch(folder / "train_batch0.jpg", trainer.train_set)
+
+
+def _report(trainer: Trainer) -> TrainResult:
+    """Score the best weights as they were saved, and write the metrics and the plots."""
+    dataset, folder, plots = trainer.setup.dataset, trainer.save_dir, trainer.args.plots
+    model, meta = load_model(trainer.best)
+    detections, metrics = validate(model, meta, dataset, trainer.device)
+    write_report(folder, dataset.splits["val"], detections, metrics, meta.imagery, plots)
+    if plots and trainer.csv.exists():
+        plot_results(trainer.csv)
+    if trainer.device.type == "cpu":
         with console.verbosity(False):
             cached_onnx(trainer.best)  # while torch is loaded anyway, so that the first prediction starts at once
     print_table(metrics)
     console.note(f"Best weights: {trainer.best}")
-    return TrainResult(folder, trainer.best, trainer.last, metrics, dataset.skipped)
+    trainer.val_metrics = metrics
+    trainer.run_callbacks("on_train_end")
+    return TrainResult(folder=folder, best=trainer.best, last=trainer.last, metrics=metrics, skipped=dataset.skipped)

@@ -1,6 +1,6 @@
 """Task-aligned assignment of objects to anchor points, over a list of candidate pairs instead of a dense matrix.
 
-Everything whose size depends on the labels is worked out from the labels alone, on the processor. The rest has fixed
+Everything whose size depends on the labels is worked out from the labels alone, on the CPU. The rest has fixed
 shapes, so a GPU never has to wait for the host.
 """
 
@@ -35,33 +35,51 @@ class Assignment(NamedTuple):
 
 
 def _positions(counts: Tensor) -> tuple[Tensor, Tensor]:
-    """For groups of the given sizes laid end to end, return each element's group and its place in that group."""
+    """For groups of the given sizes laid end to end, return each element's group and its position in that group."""
     groups = torch.repeat_interleave(counts)
-    return groups, torch.arange(len(groups)) - (counts.cumsum(0) - counts)[groups]
+    starts = counts.cumsum(0) - counts
+    return groups, torch.arange(len(groups)) - starts[groups]
 
 
-def anchors_inside(boxes: Tensor, images: Tensor, levels: Sequence[Level]) -> tuple[Tensor, Tensor]:
-    """Return all pairs of an (N, 5) box and an anchor of its image that lies inside it, as two index tensors."""
+def anchors_inside(boxes: Tensor, batch_idx: Tensor, levels: Sequence[Level]) -> tuple[Tensor, Tensor]:
+    """Return all pairs of a box and an anchor of its image that lies inside it, as indices of objects and of anchors.
+
+    Args:
+        boxes: (N, 5) objects in input pixels, on the CPU.
+        batch_idx: (N,) the image that each is in.
+        levels: the grids of one image.
+    """
     widened = torch.cat((boxes[:, :2], boxes[:, 2:4].clamp(min=LEAST_SIDE), boxes[:, 4:]), 1)
-    bounds, total = envelopes(widened), sum(level.height * level.width for level in levels)
-    objects, anchors, start = [], [], 0
+    bounds = envelopes(widened)
+    anchors_per_image = sum(level.height * level.width for level in levels)
+    objects, anchors = [], []
+    level_start = 0
     for height, width, stride in levels:
-        cells = (bounds / stride - 0.5).ceil().long().clamp(min=0).minimum(torch.tensor([width, height] * 2))
-        spans = cells[:, 2:] - cells[:, :2]
-        owner, place = _positions(spans[:, 0] * spans[:, 1])
-        first, columns, box = cells[owner], spans[owner, 0], widened[owner]
-        x, y = first[:, 0] + place % columns, first[:, 1] + place // columns
-        u, v = to_box_frame((x + 0.5) * stride, (y + 0.5) * stride, box)
-        inside = (u.abs() <= box[:, 2] / 2) & (v.abs() <= box[:, 3] / 2)
-        objects.append(owner[inside])
-        anchors.append((images[owner] * total + start + y * width + x)[inside])
-        start += height * width
+        cells = (bounds / stride - 0.5).ceil().long()
+        cells = cells.clamp(min=0).minimum(torch.tensor([width, height, width, height]))
+        left, top, right, bottom = cells.unbind(1)
+        columns = right - left
+        index, position = _positions(columns * (bottom - top))
+        x = left[index] + position % columns[index]
+        y = top[index] + position // columns[index]
+        box = widened[index]
+        along, across = to_box_frame((x + 0.5) * stride, (y + 0.5) * stride, box)
+        inside = (along.abs() <= box[:, 2] / 2) & (across.abs() <= box[:, 3] / 2)
+        anchor = batch_idx[index] * anchors_per_image + level_start + y * width + x
+        objects.append(index[inside])
+        anchors.append(anchor[inside])
+        level_start += height * width
     return torch.cat(objects), torch.cat(anchors)
 
 
-def _largest(values: Tensor, groups: Tensor, count: int) -> Tensor:
-    """Return, for each element, the largest of the non-negative values in its group."""
+def _group_max(values: Tensor, groups: Tensor, count: int) -> Tensor:
+    """Return, for each element, the largest of the non-negative floats in its group. MPS cannot do this to int64."""
     return values.new_zeros(count).scatter_reduce(0, groups, values, "amax")[groups]
+
+
+def send(values: Tensor, device: torch.device) -> Tensor:
+    """Copy a CPU tensor to the device. Only on CUDA is it safe not to wait for the copy."""
+    return values.to(device, non_blocking=device.type == "cuda")
 
 
 @torch.no_grad()
@@ -80,20 +98,25 @@ def assign(
         logits: (anchors, classes) class scores.
         targets: (N, 5) objects, on the predictions' device.
         classes: (N,) their classes, likewise.
-        candidates: pairs from ``anchors_inside``, on the processor.
+        candidates: pairs from ``anchors_inside``, on the CPU.
         overlap: how well predictions fit objects, from 0 to 1.
     """
-    _, rank = _positions(torch.bincount(candidates[0], minlength=len(targets)))
-    objects, anchors, top = (
-        x.to(boxes.device, non_blocking=boxes.is_cuda) for x in (*candidates, (rank < TOP_K).nonzero())
-    )
-    fit = overlap(boxes[anchors], targets[objects]).clamp(min=LEAST_IOU)
-    alignment = logits[anchors, classes[objects]].sigmoid().clamp(min=1e-9) ** SCORE_POWER * fit**IOU_POWER
-    order = alignment.argsort(descending=True, stable=True)
-    chosen = order[objects[order].argsort(stable=True)][top[:, 0]]
-    objects, anchors, fit, alignment = objects[chosen], anchors[chosen], fit[chosen], alignment[chosen]
-    claim = (fit * 2**20).long() * len(targets) + objects  # the object's index settles ties
-    won = claim == _largest(claim, anchors, len(boxes))
-    alignment, fit = alignment * won, fit * won
-    share = alignment / _largest(alignment, objects, len(targets)).clamp(min=1e-30)
-    return Assignment(objects, anchors, share * _largest(fit, objects, len(targets)))
+    objects, anchors = candidates
+    _, rank = _positions(torch.bincount(objects, minlength=len(targets)))
+    top = send((rank < TOP_K).nonzero()[:, 0], boxes.device)
+    objects, anchors = send(objects, boxes.device), send(anchors, boxes.device)
+
+    iou = overlap(boxes[anchors], targets[objects]).clamp(min=LEAST_IOU)
+    scores = logits[anchors, classes[objects]].sigmoid().clamp(min=1e-9)
+    alignment = scores**SCORE_POWER * iou**IOU_POWER
+    by_alignment = alignment.argsort(descending=True, stable=True)
+    by_object = by_alignment[objects[by_alignment].argsort(stable=True)]
+    chosen = by_object[top]
+    objects, anchors, iou, alignment = objects[chosen], anchors[chosen], iou[chosen], alignment[chosen]
+
+    fits_best = iou == _group_max(iou, anchors, len(boxes))
+    claim = fits_best * (objects + 1.0)  # the object's index settles ties
+    won = claim == _group_max(claim, anchors, len(boxes))
+    alignment, iou = alignment * won, iou * won
+    share = alignment / _group_max(alignment, objects, len(targets)).clamp(min=1e-30)
+    return Assignment(objects, anchors, share * _group_max(iou, objects, len(targets)))

@@ -31,12 +31,22 @@ class Schedule:
     epochs: int = key(100, help="passes over the training images", low=1)
     time: float | None = key(None, help="train for this many hours, in place of epochs", low=1e-6)
     patience: int = key(100, help="stop after this many epochs with no better mAP50-95; 0 never stops", low=0)
-    batch: int = key(-1, help="images a step, over all devices; -1 is 8 on a processor and 16 for each GPU", low=-1)
+    batch: int = key(-1, help="images a step, over all devices; -1 is 8 on a CPU and 16 for each GPU", low=-1)
     optimizer: Literal["auto", "muon", "adamw", "sgd"] = key("auto", help="auto is muon")
     lr0: float | None = key(None, help="peak learning rate; chosen by optimizer and length if not given", low=0)
     lrf: float = key(0.01, help="final learning rate, as a share of lr0", low=0, high=1)
+    cos_lr: bool = key(False, help="lower the learning rate along a cosine, not a line")
+    momentum: float = key(0.9, help="of Muon and SGD; AdamW's first beta", low=0.01, high=0.999)
     weight_decay: float | None = key(None, help="on kernels; chosen by optimizer if not given", low=0)
     warmup_epochs: float = key(1.0, help="epochs over which the learning rate rises", low=0)
+
+
+@dataclass(frozen=True, kw_only=True)
+class LossGains:
+    """How much the parts of the loss count. The defaults are Ultralytics' numbers."""
+
+    box: float = key(7.5, help="weight of the box losses; 15 doubles them", low=0)
+    cls: float = key(0.5, help="weight of the class loss", low=0)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,21 +61,22 @@ class Start:
     overlap: int | None = key(None, help="pixels that tiles share; a fifth of the tile if not given", low=0)
     bands: tuple[int, ...] | None = key(None, help="one or three bands of the files, from 1, as red, green, blue")
     fraction: float = key(1.0, help="train on this share of the training images", low=1e-6, high=1)
-    freeze: int = key(0, help="keep the weights of this many first layers", low=0)
-    seed: int = key(0, help="the same seed gives the same weights on a processor", low=0)
+    freeze: int | tuple[int, ...] = key(0, help="do not train this many first layers, or the listed layers", low=0)
+    seed: int = key(0, help="the same seed gives the same weights on a CPU", low=0)
 
 
 @dataclass(frozen=True, kw_only=True)
-class TrainOptions(RunOptions, Method, Augmentation, Schedule, Start, DataOptions):
+class TrainOptions(RunOptions, Method, LossGains, Augmentation, Schedule, Start, DataOptions):
     """Train a detector."""
 
     device: str | None = key(None, help="cpu, mps, 0, or several such as 0,1; the best present if not given")
-    workers: int | None = key(None, help="loader processes; none on a processor, up to 8 for a GPU", low=0)
-    amp: bool = key(True, help="use 16-bit floats where the hardware has them")
+    workers: int | None = key(None, help="loader processes; up to 8 for an NVIDIA GPU, otherwise none", low=0)
+    amp: bool | Literal["float16", "bfloat16"] = key(True, help="16-bit floats; True uses them where they are faster")
     compile: bool = key(False, help="use torch.compile: a slow start, then faster steps")
     cache: bool | None = key(None, help="keep resized images in memory; if not given, when they fit")
     val: bool = key(True, help="validate after every epoch, and not only the last")
     plots: bool = key(True, help="draw curves, labels and predictions")
+    save: bool = key(True, help="write checkpoints after every epoch; False writes them only at the end")
     save_period: int = key(0, help="also keep the weights of every so many epochs", low=0)
-    loggers: tuple[str, ...] = key((), help="send metrics to any of tensorboard, mlflow, wandb")
+    loggers: tuple[Literal["tensorboard", "mlflow", "wandb"], ...] = key((), help="send each epoch's metrics there")
     given: frozenset[str] = field(default=frozenset(), compare=False)  # the keys that the user set

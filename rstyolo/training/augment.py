@@ -1,6 +1,7 @@
 """Random views of an image. One warp does all the geometry, and boxes follow it exactly, with no refitting."""
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import cv2
@@ -24,14 +25,25 @@ class TrainImage(NamedTuple):
     ignored: np.ndarray
 
 
-class Objects(NamedTuple):
+class Instances(NamedTuple):
     """The labels of a view. Side w stays the side that it was in the source."""
 
     boxes: np.ndarray
     classes: np.ndarray
     headings: np.ndarray
     ignored: np.ndarray
-    origins: np.ndarray  # which of the source's labels each is
+    label_idx: np.ndarray  # which of the source's labels each is
+
+
+def concatenate(parts: Sequence[Instances]) -> Instances:
+    """Join the labels of several views."""
+    return Instances(
+        boxes=np.concatenate([part.boxes for part in parts]),
+        classes=np.concatenate([part.classes for part in parts]),
+        headings=np.concatenate([part.headings for part in parts]),
+        ignored=np.concatenate([part.ignored for part in parts]),
+        label_idx=np.concatenate([part.label_idx for part in parts]),
+    )
 
 
 def turning(angle: float, centre: tuple[float, float], mirror: bool = False) -> np.ndarray:
@@ -42,19 +54,26 @@ def turning(angle: float, centre: tuple[float, float], mirror: bool = False) -> 
     return matrix
 
 
-def random_placement(
+def random_affine(
     size: tuple[int, int], imgsz: int, centre: tuple[float, float], keys: Augmentation, rng: np.random.Generator
 ) -> np.ndarray:
     """Return a (3, 3) map from an image of this width and height to somewhere near ``centre``."""
     zoom = imgsz / max(size) * rng.uniform(1 - keys.scale, 1 + keys.scale)
-    x, y = (-zoom if rng.random() < chance else zoom for chance in (keys.fliplr, keys.flipud))
-    angle = math.radians(rng.uniform(-keys.degrees, keys.degrees)) * (rng.random() < (keys.turned or 0))
-    matrix = turning(angle, (0, 0)) @ [[x, 0, -x * size[0] / 2], [0, y, -y * size[1] / 2], [0, 0, 1]]
+    zoom_x = -zoom if rng.random() < keys.fliplr else zoom
+    zoom_y = -zoom if rng.random() < keys.flipud else zoom
+    angle = math.radians(rng.uniform(-keys.degrees, keys.degrees))
+    if rng.random() >= (keys.turned or 0):
+        angle = 0
+    width, height = size
+    centred = np.array([[zoom_x, 0, -zoom_x * width / 2], [0, zoom_y, -zoom_y * height / 2], [0, 0, 1]])
+    matrix = turning(angle, (0, 0)) @ centred
     matrix[:2, 2] += centre + rng.uniform(-keys.translate, keys.translate, 2) * imgsz
     return matrix
 
 
-def paint(canvas: np.ndarray, window: Window, source: TrainImage, matrix: np.ndarray, reflect: bool = False) -> Objects:
+def warp_into(
+    canvas: np.ndarray, window: Window, source: TrainImage, matrix: np.ndarray, reflect: bool = False
+) -> Instances:
     """Fill a window of the canvas with the source, placed by ``matrix``, and return the labels that are in view."""
     x0, y0, x1, y1 = window
     height, width = source.pixels.shape[:2]
@@ -64,12 +83,13 @@ def paint(canvas: np.ndarray, window: Window, source: TrainImage, matrix: np.nda
     canvas[y0:y1, x0:x1] = cv2.warpAffine(
         source.pixels, warp, (x1 - x0, y1 - y0), borderMode=border, borderValue=(PAD_VALUE,) * 3
     )
-    seen, boxes, stubs = clip_boxes(transform_boxes(source.boxes, matrix[:2]), window)
+    seen, boxes, slivers = clip_boxes(transform_boxes(source.boxes, matrix[:2]), window)
     headings = transform_angles(source.headings[seen], matrix[:2])
-    return Objects(boxes, source.classes[seen], headings, source.ignored[seen] | stubs, seen)
+    ignored = source.ignored[seen] | slivers
+    return Instances(boxes=boxes, classes=source.classes[seen], headings=headings, ignored=ignored, label_idx=seen)
 
 
-def recolour(image: np.ndarray, keys: Augmentation, rng: np.random.Generator) -> np.ndarray:
+def jitter_colour(image: np.ndarray, keys: Augmentation, rng: np.random.Generator) -> np.ndarray:
     """Return a BGR image with hue, saturation and brightness varied, by one colour matrix."""
     hue, saturation, value = rng.uniform(-1, 1, 3) * (keys.hsv_h * 2 * math.pi, keys.hsv_s, keys.hsv_v)
     grey = np.full((3, 3), 1 / 3)

@@ -1,12 +1,11 @@
 """Batches of augmented images. Each depends only on the seed, the epoch and the image, whichever process makes it."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import numpy as np
-import psutil
 import torch
 from torch import Tensor
 
@@ -16,7 +15,16 @@ from rstyolo.imagery.rasters import read_image
 from rstyolo.imagery.resize import PAD_VALUE, resize
 from rstyolo.options.train import TrainOptions
 from rstyolo.structures.metadata import ModelMetadata
-from rstyolo.training.augment import Objects, TrainImage, paint, random_placement, recolour, turning
+from rstyolo.training.augment import (
+    Instances,
+    TrainImage,
+    concatenate,
+    jitter_colour,
+    random_affine,
+    turning,
+    warp_into,
+)
+from rstyolo.training.cache import ImageCache
 from rstyolo.utils import console
 
 _HEADROOM = 1.5  # images are kept this much larger than imgsz, so that a warped view is as sharp as one at prediction
@@ -24,123 +32,157 @@ _MIRRORED_PAIRS = 0.3
 
 
 class Batch(NamedTuple):
-    """B images and their N objects. All but the images stay on the processor."""
+    """B images and their N objects. All but the images stay on the CPU."""
 
     images: Tensor  # (B, H, W, 3) uint8 BGR
     boxes: Tensor  # (N, 5) in input pixels
     classes: Tensor
     headings: Tensor  # NaN where there is no front
     ignored: Tensor
-    owners: Tensor  # index of each object's image
-    identities: Tensor  # the same number for two views of one object
+    batch_idx: Tensor  # index of each object's image
+    pair_ids: Tensor  # the same number for two views of one object
     mirrored: Tensor  # (B,) whether a second view mirrors the first
 
 
-class Request(NamedTuple):
-    """Which batch to make."""
+class BatchIndices(NamedTuple):
+    """Which samples make a batch, and what else its augmentation depends on."""
 
     epoch: int
     indices: list[int]
     mosaic: bool
 
 
-class Batches(torch.utils.data.Dataset[Batch]):
-    """Makes a whole batch for each ``Request``."""
+class _View(NamedTuple):
+    image: np.ndarray
+    instances: Instances
+    mirrored: bool = False
+
+
+def _ignored_margins(size: tuple[int, int], matrix: np.ndarray) -> Instances:
+    """Return four ignored boxes round an image: its reflections hold objects that have no labels."""
+    width, height = size
+    far = 4 * max(size)
+    centres = (
+        (-far / 2, height / 2),
+        (width + far / 2, height / 2),
+        (width / 2, -far / 2),
+        (width / 2, height + far / 2),
+    )
+    boxes = np.array([[x, y, far, far, 0] for x, y in centres])
+    return Instances(
+        boxes=transform_boxes(boxes, matrix[:2]),
+        classes=np.zeros(4, int),
+        headings=np.zeros(4),
+        ignored=np.ones(4, bool),
+        label_idx=np.zeros(4, int),
+    )
+
+
+def _collate(views: list[_View], samples: int) -> Batch:
+    instances = concatenate([view.instances for view in views])
+    batch_idx = np.repeat(np.arange(len(views)), [len(view.instances.classes) for view in views])
+    sample_idx = batch_idx // (len(views) // samples)
+    return Batch(
+        images=torch.from_numpy(np.stack([view.image for view in views])),
+        boxes=torch.from_numpy(instances.boxes).float(),
+        classes=torch.from_numpy(instances.classes),
+        headings=torch.from_numpy(instances.headings).float(),
+        ignored=torch.from_numpy(instances.ignored),
+        batch_idx=torch.from_numpy(batch_idx),
+        pair_ids=torch.from_numpy(instances.label_idx * samples + sample_idx),
+        mirrored=torch.tensor([view.mirrored for view in views]),
+    )
+
+
+class AugmentedDataset(torch.utils.data.Dataset[Batch]):
+    """Makes a whole batch for each ``BatchIndices``."""
 
     def __init__(self, samples: Sequence[Sample], meta: ModelMetadata, options: TrainOptions) -> None:
         self.samples, self.meta, self.options = samples, meta, options
-        self.cached: list[TrainImage] = []
+        self.sizes = [self._kept_size(sample) for sample in samples]
+        self.cache: ImageCache | None = None
+
+    @property
+    def cache_bytes(self) -> int:
+        """The memory that ``fill_cache`` takes."""
+        return sum(3 * width * height for width, height in self.sizes)
+
+    def fill_cache(self, shared: bool) -> None:
+        """Read every image once. ``shared`` is for workers that are spawned, not forked."""
+        cache = ImageCache(self.sizes, shared)
+
+        def store(index: int) -> None:
+            cache[index][:] = self._read(index)
+
+        with ThreadPoolExecutor() as pool, console.progress("Reading images", len(self.samples)) as advance:
+            for _ in pool.map(store, range(len(self.samples))):
+                advance()
+        self.cache = cache
+
+    def __getitem__(self, key: BatchIndices) -> Batch:
+        views = []
+        for index in key.indices:
+            rng = np.random.default_rng((self.options.seed, key.epoch, index))
+            if self.options.supervision == "hbb":
+                warped = self._paired_views(index, rng)
+            else:
+                warped = [self._view(index, key.mosaic, rng)]
+            views += [view._replace(image=jitter_colour(view.image, self.options, rng)) for view in warped]
+        return _collate(views, len(key.indices))
 
     def _kept_size(self, sample: Sample) -> tuple[int, int]:
         shrink = min(1, _HEADROOM * self.meta.imgsz / max(sample.width, sample.height))
         return max(1, round(sample.width * shrink)), max(1, round(sample.height * shrink))
 
-    def _read(self, sample: Sample) -> TrainImage:
-        pixels, labels = resize(read_image(sample.image, self.meta.imagery), *self._kept_size(sample)), sample.labels
-        headings = np.where(np.isin(labels.classes, self.meta.frontless), np.nan, labels.headings)
-        return TrainImage(pixels, (sample.width, sample.height), labels.boxes, labels.classes, headings, labels.ignored)
-
-    def fill_cache(self, processes: int) -> None:
-        """Read every image once, if asked to or if the copies of all processes fit in half of the free memory."""
-        needed = processes * sum(3 * math.prod(self._kept_size(sample)) for sample in self.samples)
-        if self.options.cache or (self.options.cache is None and needed < psutil.virtual_memory().available / 2):
-            with ThreadPoolExecutor() as pool, console.progress("Reading images", len(self.samples)) as advance:
-                for source in pool.map(self._read, self.samples):
-                    self.cached.append(source)
-                    advance()
+    def _read(self, index: int) -> np.ndarray:
+        width, height = self.sizes[index]
+        return resize(read_image(self.samples[index].image, self.meta.imagery), width, height)
 
     def _source(self, index: int) -> TrainImage:
-        return self.cached[index] if self.cached else self._read(self.samples[index])
+        sample = self.samples[index]
+        labels = sample.labels
+        return TrainImage(
+            pixels=self._read(index) if self.cache is None else self.cache[index],
+            size=(sample.width, sample.height),
+            boxes=labels.boxes,
+            classes=labels.classes,
+            headings=np.where(np.isin(labels.classes, self.meta.frontless), np.nan, labels.headings),
+            ignored=labels.ignored,
+        )
 
-    def _plain(self, canvas: np.ndarray, index: int, mosaic: bool, rng: np.random.Generator) -> Objects:
+    def _canvas(self) -> np.ndarray:
+        return np.full((self.meta.imgsz, self.meta.imgsz, 3), PAD_VALUE, np.uint8)
+
+    def _view(self, index: int, mosaic: bool, rng: np.random.Generator) -> _View:
         size = self.meta.imgsz
-        cells = [(index, (0, 0, size, size))]
+        indices = [index]
+        windows = [(0, 0, size, size)]
         if mosaic and rng.random() < self.options.mosaic:
             x, y = rng.integers(size // 4, 3 * size // 4, 2).tolist()
-            windows = (0, 0, x, y), (x, 0, size, y), (0, y, x, size), (x, y, size, size)
-            cells = list(zip([index, *rng.integers(len(self.samples), size=3).tolist()], windows, strict=True))
-        found = []
-        for chosen, window in cells:
-            source, low, high = self._source(chosen), np.array(window[:2]), np.array(window[2:])
+            windows = [(0, 0, x, y), (x, 0, size, y), (0, y, x, size), (x, y, size, size)]
+            indices += rng.integers(len(self.samples), size=3).tolist()
+        canvas = self._canvas()
+        parts = []
+        for chosen, window in zip(indices, windows, strict=True):
+            source = self._source(chosen)
+            low, high = np.array(window[:2]), np.array(window[2:])
             centre = rng.uniform(high - size / 2, low + size / 2)  # anywhere that the image still covers the window
-            found.append(paint(canvas, window, source, random_placement(source.size, size, centre, self.options, rng)))
-        return Objects(*map(np.concatenate, zip(*found, strict=True)))
+            matrix = random_affine(source.size, size, centre, self.options, rng)
+            parts.append(warp_into(canvas, window, source, matrix))
+        return _View(canvas, concatenate(parts))
 
-    def _pair(self, canvases: np.ndarray, index: int, rng: np.random.Generator) -> tuple[list[Objects], bool]:
+    def _paired_views(self, index: int, rng: np.random.Generator) -> list[_View]:
         """Two views that differ by a turn. Their margins are reflected, since a grey frame would give the turn away."""
-        size, source, mirror = self.meta.imgsz, self._source(index), rng.random() < _MIRRORED_PAIRS
-        centre, (w, h) = (size / 2, size / 2), source.size
-        first = random_placement(source.size, size, centre, self.options, rng)
+        size = self.meta.imgsz
+        centre = (size / 2, size / 2)
+        source = self._source(index)
+        mirror = bool(rng.random() < _MIRRORED_PAIRS)
+        first = random_affine(source.size, size, centre, self.options, rng)
         second = turning(rng.uniform(-math.pi, math.pi), centre, mirror) @ first
-        far = 4 * max(w, h)  # the reflections hold objects with no labels, so four boxes round the image ignore them
-        middles = (-far / 2, h / 2), (w + far / 2, h / 2), (w / 2, -far / 2), (w / 2, h + far / 2)
-        margins = np.array([[x, y, far, far, 0] for x, y in middles])
         views = []
-        for canvas, matrix in zip(canvases, (first, second), strict=True):
-            seen = paint(canvas, (0, 0, size, size), source, matrix, reflect=True)
-            around = (
-                transform_boxes(margins, matrix[:2]),
-                np.zeros(4, int),
-                np.zeros(4),
-                np.ones(4, bool),
-                np.zeros(4, int),
-            )
-            views.append(Objects(*map(np.concatenate, zip(seen, around, strict=True))))
-        return views, mirror
-
-    def __getitem__(self, request: Request) -> Batch:
-        each = 2 if self.options.supervision == "hbb" else 1
-        images = np.full((len(request.indices), each, self.meta.imgsz, self.meta.imgsz, 3), PAD_VALUE, np.uint8)
-        views: list[Objects] = []
-        mirrored: list[bool] = []
-        for canvases, index in zip(images, request.indices, strict=True):
-            rng = np.random.default_rng((self.options.seed, request.epoch, index))
-            if each == 2:
-                pair, mirror = self._pair(canvases, index, rng)
-                views, mirrored = [*views, *pair], [*mirrored, False, mirror]
-            else:
-                views, mirrored = [*views, self._plain(canvases[0], index, request.mosaic, rng)], [*mirrored, False]
-            for canvas in canvases:
-                canvas[:] = recolour(canvas, self.options, rng)
-        objects = Objects(*map(np.concatenate, zip(*views, strict=True)))
-        owners = np.repeat(np.arange(len(views)), [len(view.classes) for view in views])
-        identities = objects.origins * len(images) + owners // each
-        floats = objects.boxes.astype(np.float32), objects.classes, objects.headings.astype(np.float32)
-        columns = np.concatenate(images), *floats, objects.ignored, owners, identities, np.array(mirrored)
-        return Batch(*map(torch.from_numpy, columns))
-
-
-class BatchSampler(torch.utils.data.Sampler[Request]):
-    """One process's batches for an epoch. All are full: the last is topped up from the start of the order."""
-
-    def __init__(self, images: int, batch: int, seed: int, rank: int, processes: int) -> None:
-        self.images, self.batch, self.seed, self.rank, self.processes = images, batch, seed, rank, processes
-        self.epoch, self.mosaic = 0, True
-
-    def __len__(self) -> int:
-        return math.ceil(self.images / (self.batch * self.processes))
-
-    def __iter__(self) -> Iterator[Request]:
-        order = np.random.default_rng((self.seed, self.epoch)).permutation(self.images)
-        for indices in np.resize(order, (len(self), self.processes, self.batch))[:, self.rank]:
-            yield Request(self.epoch, indices.tolist(), self.mosaic)
+        for matrix, mirrored in ((first, False), (second, mirror)):
+            canvas = self._canvas()
+            visible = warp_into(canvas, (0, 0, size, size), source, matrix, reflect=True)
+            margins = _ignored_margins(source.size, matrix)
+            views.append(_View(canvas, concatenate([visible, margins]), mirrored))
+        return views

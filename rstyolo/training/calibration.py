@@ -12,5 +12,7 @@ def calibrate(strengths: np.ndarray, errors: np.ndarray) -> tuple[tuple[float, f
         return ()
     groups = np.array_split(np.argsort(strengths), count)
     means = np.array([errors[group].mean() for group in groups])
-    falling = (np.minimum.accumulate(means) + np.maximum.accumulate(means[::-1])[::-1]) / 2
+    falling_below = np.minimum.accumulate(means)
+    falling_above = np.maximum.accumulate(means[::-1])[::-1]
+    falling = (falling_below + falling_above) / 2
     return tuple((float(strengths[group].mean()), float(error)) for group, error in zip(groups, falling, strict=True))

@@ -8,15 +8,15 @@ from torch import Tensor
 from rstyolo.geometry.boxes import align_to_angle, canonical
 from rstyolo.geometry.iou import box_iou
 from rstyolo.models.head import Predictions
-from rstyolo.nn.assigner import anchors_inside, assign
+from rstyolo.nn.assigner import Assignment, anchors_inside, assign, send
 from rstyolo.nn.box_losses import box_errors, box_losses
 from rstyolo.nn.gaussian import probiou
 from rstyolo.nn.orientation import Orientation
 from rstyolo.options.method import Method
+from rstyolo.options.train import LossGains
 from rstyolo.training.batches import Batch
 
-TERMS = ("box_loss", "cls_loss", "l1_loss", "angle_loss")
-CLASS_GAIN, ANGLE_GAIN, SIDE_GAIN = 0.5, 1.0, 0.25
+SIDE_GAIN = 0.25
 _NEAR_SQUARE = 1.5  # below this ratio of its sides, a label's longer side may be chance
 _LEAST_SIDE = 0.5  # pixels; the logarithm of a thinner label's side would swamp the loss
 
@@ -37,39 +37,54 @@ def _sides_like(targets: Tensor, boxes: Tensor) -> Tensor:
     return torch.where(near_square, align_to_angle(targets, boxes[:, 4].detach()), targets)
 
 
-class DetectionLoss:
-    """Maps the head's predictions for a batch to the four TERMS, gains included."""
+def _class_loss(logits: Tensor, assignment: Assignment, classes: Tensor, ignored_anchors: Tensor) -> Tensor:
+    """Return the summed cross-entropy. Anchors in an ignored region count only if an object has them."""
+    positive = (assignment.anchors, classes[assignment.objects])
+    wanted = torch.zeros_like(logits).index_put_(positive, assignment.quality, accumulate=True)
+    counted = torch.ones(len(logits)).index_fill_(0, ignored_anchors, 0)
+    counted = send(counted, logits.device).index_fill_(0, assignment.anchors, 1)
+    return torch.nn.functional.binary_cross_entropy_with_logits(logits, wanted, counted[:, None], reduction="sum")
 
-    def __init__(self, method: Method, orientation: Orientation) -> None:
+
+class DetectionLoss:
+    """Maps the head's predictions for a batch to the loss's terms by name, gains included. Their sum is the loss."""
+
+    def __init__(self, method: Method, orientation: Orientation, gains: LossGains | None = None) -> None:
         self.orientation = orientation
+        self.gains = gains or LossGains()
         self.box_loss, self.box_gain = box_losses(method.piou_k)[method.box_loss]
         self.iou = box_iou if method.assigner == "iou" else probiou
 
-    def __call__(self, found: Predictions, batch: Batch) -> Tensor:
-        def sent(x: Tensor) -> Tensor:
-            return x.to(found.boxes.device, non_blocking=found.boxes.is_cuda)
+    def __call__(self, predictions: Predictions, batch: Batch) -> dict[str, Tensor]:
+        boxes = predictions.boxes.flatten(0, 1)
+        logits = predictions.logits.flatten(0, 1)
+        code = predictions.code.flatten(0, 1)
+        targets = send(self.targets(batch.boxes), boxes.device)
+        classes = send(batch.classes, boxes.device)
 
-        boxes, logits, code = found.boxes.flatten(0, 1), found.logits.flatten(0, 1), found.code.flatten(0, 1)
-        objects, anchors = anchors_inside(batch.boxes, batch.owners, found.levels)
+        objects, anchors = anchors_inside(batch.boxes, batch.batch_idx, predictions.levels)
         ignored = batch.ignored[objects]
-        targets, classes = sent(self.targets(batch.boxes)), sent(batch.classes)
-        matches = assign(boxes, logits, targets, classes, (objects[~ignored], anchors[~ignored]), self.overlap)
-
-        wanted = torch.zeros_like(logits).index_put_(
-            (matches.anchors, classes[matches.objects]), matches.quality, accumulate=True
+        candidates = objects[~ignored], anchors[~ignored]
+        assignment = assign(boxes, logits, targets, classes, candidates, self.overlap)
+        total_quality = assignment.quality.sum().clamp(min=1)
+        positives = Positives(
+            boxes=boxes[assignment.anchors],
+            code=code[assignment.anchors],
+            targets=targets[assignment.objects],
+            objects=assignment.objects,
+            weights=assignment.quality / total_quality,
         )
-        counted = torch.ones(len(logits)).index_fill_(0, anchors[ignored], 0)
-        counted = sent(counted).index_fill_(0, matches.anchors, 1)[:, None]
-        total = matches.quality.sum().clamp(min=1)
-        entropy = torch.nn.functional.binary_cross_entropy_with_logits(logits, wanted, counted, reduction="sum")
 
-        chosen = boxes[matches.anchors], code[matches.anchors], targets[matches.objects], matches.objects
-        positives = Positives(*chosen, matches.quality / total)
-        fitted = self.comparable(positives.boxes, positives.targets)
-        errors = box_errors(fitted, _sides_like(positives.targets, fitted)).abs()
-        overlap = self.box_gain * self.box_loss(fitted, positives.targets) @ positives.weights
-        distance = (errors[:, :2].sum(1) + SIDE_GAIN * errors[:, 2:].sum(1)) @ positives.weights
-        return torch.stack((overlap, CLASS_GAIN * entropy / total, distance, self.angle_loss(positives, batch)))
+        compared = self.comparable(positives.boxes, positives.targets)
+        errors = box_errors(compared, _sides_like(positives.targets, compared)).abs()
+        distances = errors[:, :2].sum(1) + SIDE_GAIN * errors[:, 2:].sum(1)
+        box_weights = positives.weights * (self.gains.box / LossGains.box)
+        return {
+            "box_loss": self.box_gain * self.box_loss(compared, positives.targets) @ box_weights,
+            "cls_loss": self.gains.cls * _class_loss(logits, assignment, classes, anchors[ignored]) / total_quality,
+            "l1_loss": distances @ box_weights,
+            "angle_loss": self.angle_loss(positives, batch),
+        }
 
     def targets(self, boxes: Tensor) -> Tensor:
         """Return the labels in the form that the network learns."""
@@ -88,5 +103,5 @@ class DetectionLoss:
 
     def angle_loss(self, positives: Positives, batch: Batch) -> Tensor:
         """Return the loss on the angle branch."""
-        headings = batch.headings.to(positives.code.device, non_blocking=positives.code.is_cuda)[positives.objects]
-        return ANGLE_GAIN * self.orientation.loss(positives.code, positives.targets, headings) @ positives.weights
+        headings = send(batch.headings, positives.code.device)[positives.objects]
+        return self.orientation.loss(positives.code, positives.targets, headings) @ positives.weights

@@ -1,48 +1,101 @@
 """Which optimiser moves which weights, and how fast."""
 
+import math
+from typing import Any
+
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from rstyolo.backends.devices import fast_dtype
-from rstyolo.models.model import RSTModel
 from rstyolo.options.train import Schedule
 from rstyolo.training.muon import Muon
 
-_DEFAULTS = {"muon": (0.01, 0.05), "adamw": (0.002, 0.05), "sgd": (0.01, 0.0005)}  # learning rate, weight decay
+_LEARNING_RATES = {"muon": 0.01, "adamw": 0.002, "sgd": 0.01}
+_WEIGHT_DECAYS = {"muon": 0.05, "adamw": 0.05, "sgd": 0.0005}
 _ADAM_SHARE = 0.4  # beside Muon, AdamW moves the other weights at this share of its rate
 _SHORT_RUN = 4000  # steps; longer runs start slower, by the fourth root of their length
 
 
-def build_optimizers(model: RSTModel, keys: Schedule, steps: int, device: torch.device) -> list[torch.optim.Optimizer]:
-    """Return optimisers that together cover the trainable weights. Each group's ``peak`` is its highest rate."""
-    name = "muon" if keys.optimizer == "auto" else keys.optimizer
-    rate, decay = _DEFAULTS[name]
-    rate = rate * min(1, _SHORT_RUN / steps) ** 0.25 if keys.lr0 is None else keys.lr0
-    decay = decay if keys.weight_decay is None else keys.weight_decay
+class CombinedOptimizer:
+    """Optimisers of separate weights that act as one, so that an overflow anywhere stops the step of all."""
+
+    def __init__(self, optimizers: list[torch.optim.Optimizer]) -> None:
+        self.optimizers = optimizers
+        for group in self.param_groups:
+            group["initial_lr"] = group["lr"]
+
+    @property
+    def param_groups(self) -> list[dict[str, Any]]:
+        """The groups of all the optimisers."""
+        return [group for optimizer in self.optimizers for group in optimizer.param_groups]
+
+    def set_lr_factor(self, factor: float) -> None:
+        """Set every learning rate to this share of its peak."""
+        for group in self.param_groups:
+            group["lr"] = group["initial_lr"] * factor
+
+    def step(self) -> bool:
+        """Update the weights and return True. ``GradScaler.step`` passes that on, or returns None if it skips."""
+        for optimizer in self.optimizers:
+            optimizer.step()
+        return True
+
+    def zero_grad(self) -> None:
+        """Drop the gradients."""
+        for optimizer in self.optimizers:
+            optimizer.zero_grad()
+
+    def state_dict(self) -> list[dict[int, Any]]:
+        """Return the momenta. Learning rates are left out, since a resumed run may change them."""
+        return [optimizer.state_dict()["state"] for optimizer in self.optimizers]
+
+    def load_state_dict(self, states: list[dict[int, Any]]) -> None:
+        """Go on from ``state_dict``."""
+        for optimizer, state in zip(self.optimizers, states, strict=True):
+            optimizer.load_state_dict(optimizer.state_dict() | {"state": state})
+
+
+def _hidden_kernels(model: nn.Module) -> set[Tensor]:
+    """Only hidden, dense convolutions suit Muon. They are those followed by a normalisation, and so without a bias."""
+    convolutions = [module for module in model.modules() if isinstance(module, nn.Conv2d)]
+    return {module.weight for module in convolutions if module.groups == 1 and module.bias is None}
+
+
+def build_optimizer(model: nn.Module, schedule: Schedule, steps: int, device: torch.device) -> CombinedOptimizer:
+    """Return an optimiser for the trainable weights of a run of about ``steps`` steps."""
+    name = "muon" if schedule.optimizer == "auto" else schedule.optimizer
+    lr = schedule.lr0
+    if lr is None:
+        lr = _LEARNING_RATES[name] * min(1, _SHORT_RUN / steps) ** 0.25
+    decay = _WEIGHT_DECAYS[name] if schedule.weight_decay is None else schedule.weight_decay
+
     trained = [weight for weight in model.parameters() if weight.requires_grad]
-    # Only hidden, dense convolutions suit Muon. They are those followed by a normalisation, and so without a bias.
-    dense = {id(m.weight) for m in model.modules() if isinstance(m, nn.Conv2d) and m.groups == 1 and m.bias is None}
-    kernels = [weight for weight in trained if name == "muon" and id(weight) in dense]
-    rest = [weight for weight in trained if name != "muon" or id(weight) not in dense]
+    for_muon = _hidden_kernels(model) if name == "muon" else set()
+    kernels = [weight for weight in trained if weight in for_muon]
+    others = [weight for weight in trained if weight not in for_muon]
     groups = [
-        {"params": [weight for weight in rest if weight.ndim > 1], "weight_decay": decay},
-        {"params": [weight for weight in rest if weight.ndim <= 1], "weight_decay": 0.0},
+        {"params": [weight for weight in others if weight.ndim > 1], "weight_decay": decay},
+        {"params": [weight for weight in others if weight.ndim <= 1], "weight_decay": 0.0},
     ]
     optimizers: list[torch.optim.Optimizer] = []
     if kernels:
         dtype = torch.bfloat16 if fast_dtype(device) == torch.bfloat16 else torch.float32
-        optimizers.append(Muon(kernels, rate, decay, dtype))
+        optimizers.append(Muon(kernels, lr=lr, momentum=schedule.momentum, weight_decay=decay, dtype=dtype))
+        lr *= _ADAM_SHARE
+    fused = device.type in ("cpu", "cuda")  # on MPS the plain kernels are the better tried
     if name == "sgd":
-        optimizers.append(torch.optim.SGD(groups, rate, momentum=0.9, nesterov=True, fused=True))
+        optimizers.append(torch.optim.SGD(groups, lr=lr, momentum=schedule.momentum, nesterov=True, fused=fused))
     else:
-        optimizers.append(torch.optim.AdamW(groups, rate * (_ADAM_SHARE if kernels else 1), (0.9, 0.99), fused=True))
-    for optimizer in optimizers:
-        for group in optimizer.param_groups:
-            group["peak"] = group["lr"]
-    return optimizers
+        optimizers.append(torch.optim.AdamW(groups, lr=lr, betas=(schedule.momentum, 0.99), fused=fused))
+    return CombinedOptimizer(optimizers)
 
 
-def rate_share(keys: Schedule, progress: float, epochs_done: float) -> float:
-    """Return the share of the peak learning rate: a linear rise, then a linear fall as ``progress`` goes to 1."""
-    rise = max(epochs_done / keys.warmup_epochs, 10 * progress) if keys.warmup_epochs else 1
-    return min(1, rise) * (1 - (1 - keys.lrf) * min(1, progress))
+def lr_factor(schedule: Schedule, progress: float, epochs_done: float) -> float:
+    """Return the share of the peak learning rate: a linear warm-up, then a fall as ``progress`` goes from 0 to 1."""
+    warmup = 1.0
+    if schedule.warmup_epochs:
+        warmup = min(1, max(epochs_done / schedule.warmup_epochs, 10 * progress))  # over by a tenth of the run
+    fall = min(1, progress)
+    if schedule.cos_lr:
+        fall = (1 - math.cos(math.pi * fall)) / 2
+    return warmup * (1 - (1 - schedule.lrf) * fall)

@@ -7,18 +7,22 @@ import numpy as np
 from rstyolo.geometry.boxes import canonical
 from rstyolo.imagery.writing import write_image
 from rstyolo.structures.detections import Detections
-from rstyolo.training.batches import Batches, Request
+from rstyolo.training.batches import AugmentedDataset, BatchIndices
 from rstyolo.visualize.boxes import draw
 from rstyolo.visualize.sheets import sheet
 
+_SHOWN = 9
 
-def draw_first_batch(path: Path, batches: Batches) -> None:
+
+def draw_first_batch(path: Path, dataset: AugmentedDataset) -> None:
     """Draw up to nine training views with the labels that count in them."""
-    batch, drawn = batches[Request(0, list(range(min(9, len(batches.samples)))), True)], []
-    for index, image in enumerate(batch.images[:9].numpy()):
-        mine = (batch.owners == index) & ~batch.ignored
-        boxes, headings = canonical(batch.boxes[mine].numpy()), batch.headings[mine].numpy()
-        fronts = headings if batches.meta.heading else None
-        labels = Detections(boxes, np.ones(len(boxes)), batch.classes[mine].numpy(), fronts)
-        drawn.append(draw(image, labels, batches.meta.names, show_conf=False))
+    indices = list(range(min(_SHOWN, len(dataset.samples))))
+    batch = dataset[BatchIndices(epoch=0, indices=indices, mosaic=True)]
+    drawn = []
+    for index, image in enumerate(batch.images[:_SHOWN].numpy()):
+        counted = (batch.batch_idx == index) & ~batch.ignored
+        boxes = canonical(batch.boxes[counted].numpy())
+        headings = batch.headings[counted].numpy() if dataset.meta.heading else None
+        labels = Detections(xywhr=boxes, conf=np.ones(len(boxes)), cls=batch.classes[counted].numpy(), heading=headings)
+        drawn.append(draw(image, labels, dataset.meta.names, show_conf=False))
     write_image(path, sheet(drawn))

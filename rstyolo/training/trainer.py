@@ -1,148 +1,237 @@
 """The loop over epochs: learn, validate, save."""
 
+import copy
 import math
 import time
-from collections.abc import Callable, Iterable
-from dataclasses import replace
-from datetime import timedelta
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
 import torch
+from torch import Tensor
 
 from rstyolo.evaluation.metrics import Metrics
-from rstyolo.evaluation.table import format_degrees, format_score
-from rstyolo.models.checkpoint import save_checkpoint
+from rstyolo.models.checkpoint import load_model, save_checkpoint
+from rstyolo.models.model import RSTModel
 from rstyolo.structures.imagery import Imagery
 from rstyolo.structures.metadata import ModelMetadata
-from rstyolo.training.batches import Batch, Batches, BatchSampler
+from rstyolo.training.batches import AugmentedDataset
 from rstyolo.training.calibration import calibrate
+from rstyolo.training.callbacks import EVENTS, Callbacks
 from rstyolo.training.distributed import World
-from rstyolo.training.history import FITNESS, Row, metric_columns, write_results
-from rstyolo.training.job import Job
-from rstyolo.training.learner import Learner
-from rstyolo.training.loss import TERMS
-from rstyolo.training.optimizers import rate_share
-from rstyolo.training.validation import validate
+from rstyolo.training.loader import BatchSampler, build_loader
+from rstyolo.training.optimizers import lr_factor
+from rstyolo.training.preparation import RunSetup
+from rstyolo.training.results import FITNESS, HEADER, History, Row, format_epoch, metric_columns, write_results
+from rstyolo.training.step import TrainStep
+from rstyolo.training.validation import fingerprint, validate
 from rstyolo.utils import console
 from rstyolo.utils.errors import UserError
-from rstyolo.utils.threads import CORES
 
-_HEADER = "    Epoch  box_loss  cls_loss  angle_loss   mAP50  mAP50-95   MAE_θ  RMSE_θ  Time left"
 _STEPS_AN_HOUR = 20_000  # a guess, which only sets the learning rate of a run that has a time limit
 
 
-def _unchanged(batch: Any) -> Batch:
-    return batch
-
-
 class Trainer:
-    """Runs a job in a run folder. Wherever it is stopped, ``weights/last.pt`` is whole and can be resumed."""
+    """Trains the detector in a run folder. Wherever it is stopped, ``weights/last.pt`` is whole and can be resumed.
 
-    def __init__(self, job: Job, world: World, folder: Path) -> None:
-        self.job, self.world, self.folder, self.options = job, world, folder, job.options
-        self.last, self.best = folder / "weights/last.pt", folder / "weights/best.pt"
-        options = job.options
-        meta = replace(job.meta, imagery=Imagery()) if job.meta.tile else job.meta  # tiles are already stretched
-        self.batches = Batches(job.samples, meta, options)
-        self.batches.fill_cache(world.size)
-        self.plan = BatchSampler(len(job.samples), options.batch // world.size, options.seed, world.rank, world.size)
-        steps = math.ceil(options.time * _STEPS_AN_HOUR) if options.time else options.epochs * len(self.plan)
-        self.learner = Learner(job.model, options, steps, world)
-        self.rows: list[Row] = []
-        if job.state:
-            self.learner.restore(job.state["learner"])
-            self.rows = job.state["rows"]
-        self.started = time.monotonic() - ((self.rows[-1]["time"] or 0) if self.rows else 0)
+    Callbacks read its attributes under Ultralytics' names, and may set ``stop`` to end the run after the epoch.
+    """
 
-    def run(self, log: Callable[[Row], None]) -> None:
-        """Train until the epochs, the time or the patience run out."""
-        options, leader, cpu = self.options, self.world.rank == 0, self.world.device.type == "cpu"
-        workers = min(8, CORES // self.world.size) * (not cpu)
-        workers = workers if options.workers is None else options.workers
-        loader = torch.utils.data.DataLoader(
-            self.batches,
-            batch_size=None,
-            sampler=self.plan,
-            collate_fn=_unchanged,
-            num_workers=workers,
-            persistent_workers=workers > 0,
-            pin_memory=self.world.device.type == "cuda",
-        )
-        if leader:
-            self._save_progress(self.job.meta)
-        console.note(_HEADER)
-        while not self.world.broadcast(self._progress(len(self.rows)) >= 1 or self._stale()):
-            losses = self._epoch(loader)
-            if not (losses.isfinite().all() and self.learner.is_finite()):
-                raise UserError(
-                    f"the loss became NaN in epoch {len(self.rows) + 1}; {self.last} holds the last good weights. "
-                    f"Go on more gently with: rstyolo train resume model={self.last} lr0=0.002 amp=False"
-                )
-            if leader:
-                log(self._finish_epoch(losses.tolist()))
-            self.rows = self.world.broadcast(self.rows)
-        if self._stale():
-            console.note(f"Stopped early: mAP50-95 has not risen for patience={options.patience} epochs")
+    def __init__(self, setup: RunSetup, world: World, save_dir: Path, callbacks: Callbacks) -> None:
+        self.setup, self.world, self.save_dir = setup, world, save_dir
+        self.args, self.model, self.meta, self.device = setup.options, setup.model, setup.meta, world.device
+        self.last = save_dir / "weights/last.pt"
+        self.best = save_dir / "weights/best.pt"
+        self.csv = save_dir / "results.csv"
+        self.callbacks = {event: list(callbacks.get(event, ())) for event in EVENTS}
+        self.epoch, self.epochs = 0, self.args.epochs  # the epoch counts from 0
+        self.stop = False
+        self.loss_items: dict[str, Tensor] = {}  # of the latest batch
+        self.tloss: dict[str, Tensor] = {}  # their means over the epoch so far
+        self.val_metrics: Metrics | None = None
+        self.history = History()
+        self.later_stages: dict[str, Any] = {}  # their state, kept in last.pt until the detector changes again
+        self._unsaved_best: tuple[RSTModel, ModelMetadata] | None = None
+        self._hours = self.args.time
+        self.run_callbacks("on_pretrain_routine_start")
+
+        read_as = replace(self.meta, imagery=Imagery()) if self.meta.tile else self.meta  # tiles are already stretched
+        self.train_set = AugmentedDataset(setup.samples, read_as, self.args)
+        self.sampler = BatchSampler(len(setup.samples), self.args.batch, self.args.seed, world)
+        self.train_loader = build_loader(self.train_set, self.sampler, self.args, world)
+        steps = math.ceil(self.args.time * _STEPS_AN_HOUR) if self.args.time else self.epochs * len(self.sampler)
+        self.step = TrainStep(self.model, self.args, steps, world)
+        self.ema, self.optimizer = self.step.ema, self.step.optimizer
+        if setup.state:
+            self.step.load_state_dict(setup.state["learner"])
+            self.history = History(rows=setup.state["rows"], **setup.state.get("best", {}))
+            self.later_stages = setup.state.get("later_stages", {})
+        if world.is_main:
+            self._rescore_best()
+        earlier_seconds = self.history.rows[-1]["time"] if self.history.rows else 0
+        self._started = time.monotonic() - (earlier_seconds or 0)
+        self.run_callbacks("on_pretrain_routine_end")
+
+    @property
+    def elapsed(self) -> float:
+        """Seconds of training so far, those before a resume included."""
+        return time.monotonic() - self._started
+
+    @property
+    def metrics(self) -> Row:
+        """The latest validation's scores, under the names of ``results.csv``."""
+        return metric_columns(self.val_metrics)
+
+    @property
+    def fitness(self) -> float | None:
+        """The latest mAP50-95."""
+        return self.metrics[FITNESS]
+
+    @property
+    def best_fitness(self) -> float:
+        """The mAP50-95 of ``best.pt``."""
+        return self.history.best_fitness
+
+    @property
+    def lr(self) -> dict[str, float]:
+        """The learning rate of each group of weights."""
+        return {f"lr/pg{index}": group["lr"] for index, group in enumerate(self.optimizer.param_groups)}
+
+    def run_callbacks(self, event: str) -> None:
+        """Call the functions of one of ``EVENTS``."""
+        for callback in self.callbacks[event]:
+            callback(self)
+
+    def train(self, hours: float | None) -> None:
+        """Train until the epochs, or else ``hours``, or the patience run out. ``best.pt`` then exists."""
+        self._hours = hours
+        if self.world.is_main and self.args.save:
+            self.save_last()
+        self.run_callbacks("on_train_start")
+        console.note(HEADER)
+        while not self.world.broadcast(self._is_finished()):
+            self.epoch = len(self.history.rows)
+            self._train_epoch()
+            if self.world.is_main:
+                self._finish_epoch()
+            self.history = self.world.broadcast(self.history)
+        if self._is_out_of_patience():
+            console.note(f"Stopped early: mAP50-95 has not risen for patience={self.args.patience} epochs")
+        if self.world.is_main and not self.args.save:
+            self._save_checkpoints()
+
+    def save_last(self) -> None:
+        """Write ``last.pt``, then ``results.csv`` from the rows in it: a kill in between is mended on resuming."""
+        best = asdict(self.history)
+        rows = best.pop("rows")
+        state = {"learner": self.step.state_dict(), "rows": rows, "best": best, "later_stages": self.later_stages}
+        save_checkpoint(self.last, self.ema.ema, self.meta, training=state)
+        self._write_results()
+
+    def _rescore_best(self) -> None:
+        """Scores of different validation sets cannot be compared, so on another set ``best.pt`` is scored anew."""
+        history = self.history
+        present = fingerprint(self.setup.dataset)
+        if history.rows and history.val_fingerprint != present:
+            if history.val_fingerprint:
+                console.warn("the validation set has changed: best.pt is scored again, and patience starts anew")
+            history.best_epoch = len(history.rows)
+            history.best_fitness = 0.0
+            if self.best.exists() and self.args.val:
+                model, meta = load_model(self.best)
+                _, metrics = validate(model, meta, self.setup.dataset, self.device)
+                history.best_fitness = metric_columns(metrics)[FITNESS] or 0.0
+        history.val_fingerprint = present
 
     def _progress(self, epochs_done: float) -> float:
-        if self.options.time:  # it never ends a run that has not had a step
-            return (time.monotonic() - self.started) / 3600 / self.options.time if epochs_done else 0
-        return epochs_done / self.options.epochs
+        """Return how much of the run is over, from 0 to 1 or a little more."""
+        if not self._hours:
+            return epochs_done / self.epochs
+        return self.elapsed / 3600 / self._hours if epochs_done else 0  # a run gets at least one step
 
-    def _epochs_since_best(self) -> int:
-        """Ties go to the later epoch, which has learnt more."""
-        scores = [row[FITNESS] or 0 for row in reversed(self.rows)]
-        return scores.index(max(scores)) if scores else 0
+    def _is_out_of_patience(self) -> bool:
+        return 0 < self.args.patience <= self.history.epochs_since_best
 
-    def _stale(self) -> bool:
-        return 0 < self.options.patience <= self._epochs_since_best()
+    def _is_finished(self) -> bool:
+        epochs_done = len(self.history.rows)
+        stopped = self.stop and epochs_done > 0
+        return stopped or self._progress(epochs_done) >= 1 or self._is_out_of_patience()
 
-    def _epoch(self, loader: Iterable[Batch]) -> torch.Tensor:
-        options, epoch, steps = self.options, len(self.rows), len(self.plan)
-        total = epoch / max(self._progress(epoch), 1e-9) if options.time else options.epochs
-        self.plan.epoch, self.plan.mosaic = epoch, not (epoch and total - epoch <= options.close_mosaic < total)
-        losses, step = torch.zeros(len(TERMS), device=self.world.device), 0
-        with console.progress(f"Epoch {epoch + 1}", steps) as advance:
-            for step, batch in enumerate(loader):
-                progress = self._progress(epoch + (step + 0.5) / steps)
-                progress = self.world.broadcast(progress) if options.time else progress
-                losses += self.learner.step(batch, rate_share(options, progress, epoch + (step + 1) / steps))
+    def _is_mosaic_closed(self) -> bool:
+        expected_epochs = self.epoch / max(self._progress(self.epoch), 1e-9) if self._hours else self.epochs
+        return self.epoch > 0 and expected_epochs - self.epoch <= self.args.close_mosaic < expected_epochs
+
+    def _train_epoch(self) -> None:
+        self.run_callbacks("on_train_epoch_start")
+        self.sampler.epoch = self.epoch
+        self.sampler.mosaic = not self._is_mosaic_closed()
+        steps = len(self.sampler)
+        with console.progress(f"Epoch {self.epoch + 1}", steps) as advance:
+            for index, batch in enumerate(self.train_loader):
+                self.run_callbacks("on_train_batch_start")
+                progress = self._progress(self.epoch + (index + 0.5) / steps)
+                if self._hours:  # the ranks' clocks differ
+                    progress = self.world.broadcast(progress)
+                factor = lr_factor(self.args, progress, epochs_done=self.epoch + (index + 1) / steps)
+                self.loss_items = self.step(batch, factor)
+                means = self.tloss if index else self.loss_items
+                self.tloss = {name: means[name].lerp(loss, 1 / (index + 1)) for name, loss in self.loss_items.items()}
+                self.run_callbacks("on_train_batch_end")
                 advance()
                 if progress >= 1:
                     break
-        return self.world.mean(losses / (step + 1)).cpu()
+        self.tloss = {name: self.world.mean(loss) for name, loss in self.tloss.items()}
+        self._check_finite()
+        if self.device.type == "mps":  # its cache otherwise grows from epoch to epoch
+            torch.mps.empty_cache()
+        self.run_callbacks("on_train_epoch_end")
 
-    def _finish_epoch(self, losses: list[float]) -> Row:
-        epoch, meta, metrics = len(self.rows) + 1, self.job.meta, None
-        if self.options.val or self._progress(epoch) >= 1:
-            _, metrics = validate(self.learner.average.ema, meta, self.job.dataset, self.world.device)
-            meta = replace(meta, calibration=calibrate(metrics.matches.strength, metrics.matches.angle_error))
-        row: Row = {"epoch": epoch, "time": time.monotonic() - self.started}
-        row |= {f"train/{name}": value for name, value in zip(TERMS, losses, strict=True)} | metric_columns(metrics)
-        row["lr/pg0"] = self.learner.optimizers[0].param_groups[0]["lr"]
-        self.rows.append(row)
-        if self._epochs_since_best() == 0:
-            save_checkpoint(self.best, self.learner.average.ema, meta)
-        if self.options.save_period and epoch % self.options.save_period == 0:
-            save_checkpoint(self.best.with_name(f"epoch{epoch}.pt"), self.learner.average.ema, meta)
-        self._save_progress(meta)
-        console.note(self._line(losses, metrics))
-        return row
+    def _check_finite(self) -> None:
+        if all(loss.isfinite() for loss in self.tloss.values()) and self.step.is_finite():
+            return
+        advice = "Start again more gently, with lr0=0.002 amp=False"
+        if self.last.exists():
+            advice = (
+                f"{self.last} holds the last good weights. "
+                f"Go on more gently with: rstyolo train resume model={self.last} lr0=0.002 amp=False"
+            )
+        raise UserError(f"the loss became NaN in epoch {self.epoch + 1}. {advice}")
 
-    def _save_progress(self, meta: ModelMetadata) -> None:
-        """Write last.pt, then results.csv from the rows in it: a kill in between is mended on resuming."""
-        save_checkpoint(self.last, self.learner.average.ema, meta, {"learner": self.learner.state(), "rows": self.rows})
-        if self.rows:
-            write_results(self.folder / "results.csv", self.rows)
+    def _finish_epoch(self) -> None:
+        number = self.epoch + 1
+        self.val_metrics = None
+        self.later_stages = {}
+        if self.args.val or self._progress(number) >= 1:
+            _, self.val_metrics = validate(self.ema.ema, self.setup.meta, self.setup.dataset, self.device)
+            matches = self.val_metrics.matches
+            self.meta = replace(self.meta, calibration=calibrate(matches.strength, matches.angle_error))
+        losses = {f"train/{name}": float(loss) for name, loss in self.tloss.items()}
+        row: Row = {"epoch": number, "time": self.elapsed, **losses, **self.metrics, "lr/pg0": self.lr["lr/pg0"]}
+        if self.history.add(row):
+            best_model = self.ema.ema if self.args.save else copy.deepcopy(self.ema.ema)
+            self._unsaved_best = best_model, self.meta
+        if self.args.save_period and number % self.args.save_period == 0:
+            save_checkpoint(self.best.with_name(f"epoch{number}.pt"), self.ema.ema, self.meta)
+        if self.args.save:
+            self._save_checkpoints()
+        else:
+            self._write_results()
+        label = f"{number}" if self._hours else f"{number}/{self.epochs}"
+        console.note(format_epoch(label, row, seconds_left=self.elapsed / self._progress(number) - self.elapsed))
+        self.run_callbacks("on_fit_epoch_end")
 
-    def _line(self, losses: list[float], metrics: Metrics | None) -> str:
-        epoch, elapsed = len(self.rows), time.monotonic() - self.started
-        left = timedelta(seconds=round(max(0, elapsed / self._progress(epoch) - elapsed)))
-        scores = [None, None] if metrics is None else [metrics.map50, metrics.map]
-        errors = [None, None] if metrics is None else [metrics.mae_theta, metrics.rmse_theta]
-        cells = [*map(format_score, scores), *map(format_degrees, errors)]
-        name = f"{epoch}" if self.options.time else f"{epoch}/{self.options.epochs}"
-        box, classes, _, angle = losses
-        figures = "".join(f"{cell:>{width}}" for cell, width in zip(cells, (8, 10, 8, 8), strict=True))
-        return f"{name:>9}{box:10.3f}{classes:10.3f}{angle:12.3f}{figures}{left!s:>11}"
+    def _save_checkpoints(self) -> None:
+        if self._unsaved_best:
+            model, meta = self._unsaved_best
+            save_checkpoint(self.best, model, meta)
+            self._unsaved_best = None
+        self.save_last()
+        self.run_callbacks("on_model_save")
+
+    def _write_results(self) -> None:
+        if not self.history.rows:
+            return
+        try:
+            write_results(self.csv, self.history.rows)
+        except PermissionError:  # Windows does not replace a file that another program has open
+            console.warn(f"{self.csv} is open in another program; it gets the missing epochs once that is closed")

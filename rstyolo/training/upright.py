@@ -12,6 +12,7 @@ from torch import Tensor
 
 from rstyolo.data.records import Sample
 from rstyolo.geometry.boxes import wrap
+from rstyolo.nn.assigner import send
 from rstyolo.nn.phase import phase, to_circle
 from rstyolo.training.batches import Batch
 from rstyolo.training.loss import DetectionLoss, Positives
@@ -41,17 +42,22 @@ class UprightLoss(DetectionLoss):
 
     def angle_loss(self, positives: Positives, batch: Batch) -> Tensor:
         """Ask that each object's angle to its envelope is the same in both views, or the opposite in a mirror."""
-        known, identities = batch.identities.unique(return_inverse=True)
-        slots, signs = 2 * identities + batch.owners % 2, 1 - 2 * batch.mirrored[batch.owners].float()
-        slots, signs = (x.to(positives.code.device)[positives.objects] for x in (slots, signs))
-        _, strength = self.orientation.decode(positives.code)
-        axes = to_circle(2 * signs * (positives.boxes[:, 4] - positives.targets[:, 4]))
-        weights = positives.weights.new_zeros(2 * len(known)).index_add(0, slots, positives.weights)
-        means = axes.new_zeros(2 * len(known), 2).index_add(0, slots, axes * positives.weights[:, None])
-        means = means / weights[:, None].clamp(min=1e-12)
-        angles = (phase(means[:, 0], means[:, 1]) / 2).view(-1, 2)
-        other = angles.flip(1).flatten()[slots]
-        paired = weights.view(-1, 2).amin(1).repeat_interleave(2)[slots] > 0
-        gap = wrap(signs * (positives.boxes[:, 4] - positives.targets[:, 4]) - other)
+        device = positives.code.device
+        pairs, pair_idx = batch.pair_ids.unique(return_inverse=True)
+        view = batch.batch_idx % 2
+        slots = send(2 * pair_idx + view, device)[positives.objects]  # one slot for each object in each view
+        signs = torch.where(batch.mirrored[batch.batch_idx], -1.0, 1.0)
+        angles = send(signs, device)[positives.objects] * (positives.boxes[:, 4] - positives.targets[:, 4])
+
+        weights = positives.weights
+        slot_weights = weights.new_zeros(2 * len(pairs)).index_add(0, slots, weights)
+        axes = to_circle(2 * angles) * weights[:, None]
+        mean_axes = axes.new_zeros(2 * len(pairs), 2).index_add(0, slots, axes) / slot_weights[:, None].clamp(min=1e-12)
+        mean_angles = phase(mean_axes[:, 0], mean_axes[:, 1]) / 2
+
+        other_slots = slots ^ 1
+        in_both_views = (slot_weights[slots] > 0) & (slot_weights[other_slots] > 0)
+        gap = wrap(angles - mean_angles[other_slots])
         snap = torch.nn.functional.smooth_l1_loss(gap, torch.zeros_like(gap), reduction="none", beta=0.1)
-        return (SNAP_GAIN * snap * paired + STRENGTH_GAIN * (strength - 1) ** 2) @ positives.weights
+        _, strength = self.orientation.decode(positives.code)
+        return (SNAP_GAIN * snap * in_both_views + STRENGTH_GAIN * (strength - 1) ** 2) @ weights

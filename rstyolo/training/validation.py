@@ -1,5 +1,8 @@
 """Validation inside training, through the same pipeline and scorer as ``rstyolo val``."""
 
+import hashlib
+
+import numpy as np
 import torch
 
 from rstyolo.backends.torch import TorchBackend
@@ -21,3 +24,15 @@ def validate(
     pipeline = Pipeline(TorchBackend(model, meta, device), DetectOptions(conf=ValOptions.conf), quiet=True)
     detections = pipeline.detect_files([sample.image for sample in samples])
     return detections, evaluate(dataset, samples, detections)
+
+
+def fingerprint(dataset: Dataset) -> str:
+    """Return a digest of what validation scores depend on. It stays the same when the files move."""
+    digests = []
+    for sample in dataset.splits["val"]:
+        labels = sample.labels
+        digest = hashlib.sha256(ascii((sample.image.name, sample.width, sample.height)).encode())
+        for values in (labels.corners.round(2), labels.classes, labels.ignored):
+            digest.update(np.asarray(values, np.float32).tobytes())
+        digests.append(digest.hexdigest())
+    return hashlib.sha256(ascii((sorted(digests), dataset.ap)).encode()).hexdigest()

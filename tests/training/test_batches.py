@@ -8,7 +8,7 @@ from rstyolo.models.model import RSTModel
 from rstyolo.options.method import Method
 from rstyolo.options.train import TrainOptions
 from rstyolo.structures.metadata import ModelMetadata
-from rstyolo.training.batches import Batches, Request
+from rstyolo.training.batches import AugmentedDataset, BatchIndices
 from rstyolo.training.loss import DetectionLoss
 from tests.helpers import TINY, blank, painted, read, run, write
 from tests.oracles import box
@@ -18,8 +18,8 @@ def batch_of(corners, image, flag=0, count=12, **keys):
     write("set/a.png", image)
     write("set/a.txt", " ".join(map(str, corners.flat)) + f" ship {flag}")
     options = TrainOptions(turned=1, hsv_s=0, hsv_v=0, **keys)
-    batches = Batches(read("set")[1] * count, ModelMetadata(("ship",), 256), options)
-    return batches[Request(0, list(range(count)), True)]
+    batches = AugmentedDataset(read("set")[1] * count, ModelMetadata(("ship",), 256), options)
+    return batches[BatchIndices(0, list(range(count)), True)]
 
 
 @pytest.mark.parametrize("mosaic", [0, 1])
@@ -36,7 +36,9 @@ def test_boxes_and_headings_follow_their_pixels(mosaic):
         for step, colour in ((0.45, [0, 255, 255]), (-0.45, [255, 255, 255])):
             point = int(y + step * length * np.sin(heading)), int(x + step * length * np.cos(heading))
             right.append(
-                abs(batch.images[batch.owners[index]][tuple(np.clip(point, 0, 255))].numpy().astype(int) - colour).max()
+                abs(
+                    batch.images[batch.batch_idx[index]][tuple(np.clip(point, 0, 255))].numpy().astype(int) - colour
+                ).max()
                 < 60
             )
     assert len(right) > 16 and np.mean(right) >= (0.9 if mosaic else 1)  # a mosaic's seam may clip an end
@@ -47,8 +49,8 @@ def test_an_ignored_region_teaches_neither_object_nor_background():
     model = RSTModel(read_architecture(TINY["model"]), 1, Method()).train()
     found = model(torch.rand(1, 3, 256, 256))
     terms = DetectionLoss(Method(), model.head.orientation)(found, batch)
-    slope = torch.autograd.grad(terms.sum(), found.logits)[0][0, :1024].view(32, 32)
-    assert (slope[11:21, 11:21] == 0).all() and (slope[:8] > 0).all() and terms[0] == terms[3] == 0
+    slope = torch.autograd.grad(sum(terms.values()), found.logits)[0][0, :1024].view(32, 32)
+    assert (slope[11:21, 11:21] == 0).all() and (slope[:8] > 0).all() and terms["box_loss"] == terms["angle_loss"] == 0
 
 
 def test_no_angle_reaches_the_loss_with_upright_supervision(shapes):

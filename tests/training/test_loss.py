@@ -8,19 +8,20 @@ from rstyolo.nn.assigner import Level
 from rstyolo.nn.coders import StructureTensor
 from rstyolo.nn.orientation import Orientation
 from rstyolo.options.method import Method
+from rstyolo.options.train import LossGains
 from rstyolo.training.batches import Batch
-from rstyolo.training.loss import TERMS, DetectionLoss
+from rstyolo.training.loss import DetectionLoss
 
 ORIENTATION = Orientation(StructureTensor(), squares=True, heading=False)
 
 
-def terms(box, label):
+def terms(box, label, gains=None):
     """The loss of a single anchor, at (32, 32)."""
     zero, no = torch.zeros(1, dtype=torch.long), torch.zeros(1, dtype=torch.bool)
     code = torch.tensor([[ORIENTATION.bias]])
     found = Predictions(torch.tensor([[box]]), torch.zeros(1, 1, 1), code, torch.ones(1, 1), [Level(1, 1, 64)])
     batch = Batch(torch.zeros(1, 64, 64, 3), torch.tensor([label]), zero, torch.zeros(1), no, zero, zero, no)
-    return dict(zip(TERMS, DetectionLoss(Method(), ORIENTATION)(found, batch).tolist(), strict=True))
+    return {name: float(term) for name, term in DetectionLoss(Method(), ORIENTATION, gains)(found, batch).items()}
 
 
 def test_a_near_square_may_name_its_sides_either_way_and_a_long_box_may_not():
@@ -36,3 +37,10 @@ def test_the_fourth_harmonic_is_taught_harder_on_a_square():
     ORIENTATION.loss(code, torch.tensor([[0, 0, 40, 40, 0.3], [0, 0, 40, 4, 0.3]]), torch.zeros(2)).sum().backward()
     square, bar = code.grad[:, 3:].abs().sum(1)
     assert square > 2 * bar > 0
+
+
+def test_the_gains_scale_their_own_terms():
+    box, label = [30, 33, 40, 12, 0.2], [32, 32, 44, 11, 0.3]
+    plain, scaled = terms(box, label), terms(box, label, LossGains(box=15, cls=1.5))
+    ratios = {name: scaled[name] / plain[name] for name in plain}
+    assert ratios == pytest.approx({"box_loss": 2, "l1_loss": 2, "cls_loss": 3, "angle_loss": 1})

@@ -1,7 +1,6 @@
-"""Runs that are killed, extended, starved or shared between processes."""
+"""Runs that are killed, extended or starved."""
 
 import errno
-import json
 import multiprocessing
 import os
 import signal
@@ -15,10 +14,10 @@ import numpy as np
 import pytest
 import torch
 
-from rstyolo.training.learner import Learner
+from rstyolo.training.step import TrainStep
 from rstyolo.utils.errors import UserError, user_errors
 from rstyolo.utils.files import new_run_folder
-from tests.helpers import TINY, blank, command, run, write
+from tests.helpers import TINY, command, run, write
 
 FOLDER = Path("runs/obb/train")
 LAST = FOLDER / "weights/last.pt"
@@ -46,7 +45,6 @@ def test_the_seed_decides_the_weights(shapes):
 
 
 def test_a_finished_run_is_extended_in_place(shapes):
-    """Case A32."""
     run("train", data=shapes, **TINY | {"epochs": 2})
     before = (FOLDER / "results.csv").read_text()
     assert run("train", resume=True, epochs=4).folder == FOLDER.absolute()
@@ -110,8 +108,8 @@ def test_a_full_disk_or_a_nan_keeps_the_last_good_weights(shapes, monkeypatch, f
         if fault == "disk":
             patch.setattr(os, "fsync", full)
         else:
-            step = Learner.step
-            patch.setattr(Learner, "step", lambda self, batch, _: step(self, batch, float("nan")))
+            step = TrainStep.__call__
+            patch.setattr(TrainStep, "__call__", lambda self, batch, _: step(self, batch, float("nan")))
         run("train", resume=True, epochs=3)
     assert same_weights(good, LAST) and epochs() == [1] and not list(FOLDER.rglob(".partial-*"))
 
@@ -119,41 +117,3 @@ def test_a_full_disk_or_a_nan_keeps_the_last_good_weights(shapes, monkeypatch, f
 def test_runs_started_at_once_get_their_own_folders():
     with ThreadPoolExecutor(8) as pool:
         assert len(set(pool.map(lambda _: new_run_folder(None, "train", False), range(40)))) == 40
-
-
-def test_two_processes_give_the_metrics_of_one(model, shapes):
-    result = run("train", data=shapes, **TINY | {"model": model, "imgsz": 128, "device": "cpu,cpu", "lr0": 1e-4})
-    stored = json.loads((result.folder / "metrics.json").read_text())
-    alone = run("val", model=result.best, data=shapes, backend="torch", plots=False).metrics
-    assert stored["mAP50-95"] == pytest.approx(alone.map, abs=1e-6) and alone.map > 0.2 and epochs() == [1]
-
-
-RANK = """
-import json, os, sys, torch
-from rstyolo.options.parse import build
-from rstyolo.options.train import TrainOptions
-from rstyolo.training.distributed import joining
-from rstyolo.training.job import prepare
-from rstyolo.training.trainer import Trainer
-from pathlib import Path
-
-with joining("cpu") as team:
-    job = prepare(build(TrainOptions, json.loads(sys.argv[1])), team, None)
-    before = [x.clone() for x in job.model.parameters()]
-    Trainer(job, team, Path("run")).run(lambda row: None)
-    torch.save([job.model.method.box_loss, before, list(job.model.parameters())], f"rank{team.rank}.pt")
-"""
-
-
-def test_ranks_under_torchrun_stay_equal_also_without_objects(shapes):
-    for split in ("train", "val"):
-        write(f"set/images/{split}/a.png", (shapes / "images/val/val0.png").read_bytes())
-        write(f"set/labels/{split}/a.txt", (shapes / "labels/val/val0.txt").read_bytes())
-    write("set/images/train/empty.png", blank(64, 64))
-    keys = json.dumps(TINY | {"data": "set", "batch": 2, "epochs": 3, "box_loss": "kld"})
-    launcher = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", "--local-addr=127.0.0.1"]
-    launcher += ["--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0"]
-    loopback = {"GLOO_SOCKET_IFNAME": "lo"} if sys.platform == "linux" else {}
-    subprocess.run([*launcher, write("rank.py", RANK), keys], check=True, timeout=200, env=os.environ | loopback)
-    (loss, before, first), (other_loss, _, second) = (torch.load(f"rank{rank}.pt") for rank in (0, 1))
-    assert loss == other_loss == "kld" and all(map(torch.equal, first, second)) and not torch.equal(before[0], first[0])

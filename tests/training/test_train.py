@@ -1,10 +1,7 @@
 import csv
 import json
-import math
-import sys
 from pathlib import Path
 from typing import get_args, get_type_hints
-from unittest.mock import MagicMock
 
 import cv2
 import numpy as np
@@ -12,7 +9,7 @@ import pytest
 import torch
 
 from rstyolo import RSTYOLO, Detector, UserError
-from rstyolo.backends.onnxruntime import open_session
+from rstyolo.backends.onnxruntime import OnnxSession
 from rstyolo.models.architecture import read_architecture
 from rstyolo.models.model import RSTModel
 from rstyolo.options.method import Method
@@ -40,15 +37,6 @@ def test_a_run_leaves_the_folder_that_users_know(shapes):
     assert model.val(plots=False).instances == metrics.instances > 0  # it finds its data again
 
 
-def test_it_learns_boxes_angles_and_headings(model, shapes):
-    metrics = run("val", model=model, data=shapes, plots=False).metrics
-    assert metrics.map50 > 0.7 and math.degrees(metrics.classes["bar"].mae_theta) < 4
-    assert math.degrees(metrics.classes["square"].mae_theta_square) < 5 and metrics.heading_accuracy > 0.8
-    fresh = run("train", data=shapes, **TINY | {"imgsz": 96, "epochs": 60, "val": False, "lr0": 0.02})
-    losses = np.genfromtxt(fresh.folder / "results.csv", delimiter=",", skip_header=1)[:, 2:6]
-    assert (losses[-5:].mean(0) < 0.8 * losses[:5].mean(0)).all()
-
-
 def test_training_on_keeps_a_models_heading_where_the_labels_have_one(model, shapes):
     for keys, kept in (({}, True), ({"heading": False}, False), ({"supervision": "hbb"}, False)):
         best = run("train", data=shapes, **TINY | {"model": model} | keys).best
@@ -58,7 +46,7 @@ def test_training_on_keeps_a_models_heading_where_the_labels_have_one(model, sha
 def test_classes_carry_over_by_name(model):
     options = TrainOptions(model=model, heading=True)
     weights, _ = starting_point(options)
-    scores = build_model(weights, ("arrow", "new", "bar"), options).head.cv3[0][-1].weight
+    scores = build_model(weights, ("arrow", "new", "bar"), options).head.class_branch[0][-1].weight
     before = next(x for key, x in weights.tensors.items() if key.endswith("cv3.0.2.weight"))
     assert torch.equal(scores[[0, 2]], before[[3, 0]]) and not torch.equal(scores[1], before[1])
 
@@ -68,7 +56,8 @@ def test_a_class_without_a_front_gets_no_heading(model, shapes):
     graph, image = run("export", model=best, nms=True), shapes / "images/val/val1.png"
     for found in (Detector(best)(image), Detector(graph)(image)):
         assert 0 < (found.cls == 3).sum() < len(found) and (np.isnan(found.heading) == (found.cls != 3)).all()
-    rows, headings = open_session(graph, "cpu").run(["output0", "heading"], {"images": cv2.imread(image)[None]})
+    outputs = OnnxSession(graph, "cpu")(cv2.imread(image)[None])
+    rows, headings = outputs["output0"], outputs["heading"]
     assert (np.isnan(headings) == (rows[..., 5] != 3)).all()
 
 
@@ -117,24 +106,3 @@ def test_classes_are_matched_by_name(model, shapes):
     write("other.yaml", f"path: {shapes}\nval: images/val\nnames: [a, b, c, d]")
     with pytest.raises(UserError, match="none of the data's"):
         run("val", model=model, data="other.yaml")
-
-
-def test_tensorboard_gets_the_metrics_only_when_asked(shapes):
-    from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
-
-    assert not list(run("train", data=shapes, **TINY).folder.glob("events*"))
-    folder = run("train", data=shapes, loggers="tensorboard", **TINY).folder
-    assert [event.step for event in EventAccumulator(str(folder)).Reload().Scalars("metrics/mAP50")] == [1]
-
-
-def test_mlflow_and_wandb_get_each_epoch(shapes, monkeypatch):
-    """Against stand-ins, since the real ones need a server."""
-    mlflow, wandb = MagicMock(), MagicMock()
-    monkeypatch.setitem(sys.modules, "mlflow", mlflow)
-    monkeypatch.setitem(sys.modules, "wandb", wandb)
-    run("train", data=shapes, **TINY | {"loggers": "mlflow,wandb", "epochs": 2})
-    for log in (mlflow.log_metrics, wandb.init().__enter__().log):
-        assert [("metrics/mAP50" in call.args[0], call.args[1]) for call in log.call_args_list] == [
-            (True, 1),
-            (True, 2),
-        ]

@@ -1,5 +1,8 @@
-"""From the user's keys to a settled job: data read, every automatic choice made, and the model built."""
+"""From the user's keys to a run that can start: data read, every automatic choice made, and the model built."""
 
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -9,11 +12,10 @@ import torch
 
 from rstyolo.backends.base import STRIDE
 from rstyolo.data.audit import all_upright
-from rstyolo.data.dataset import load_dataset
 from rstyolo.data.radiometry import fit_imagery
 from rstyolo.data.records import Dataset, Sample
 from rstyolo.data.tiling import tile_samples
-from rstyolo.geometry.tiles import default_overlap
+from rstyolo.geometry.tiles import check_overlap, default_overlap
 from rstyolo.models.checkpoint import load_checkpoint
 from rstyolo.models.model import RSTModel
 from rstyolo.options.parse import parse_options
@@ -22,6 +24,7 @@ from rstyolo.structures.metadata import ModelMetadata
 from rstyolo.training.augment import share_to_turn
 from rstyolo.training.distributed import World
 from rstyolo.training.start import build_model, starting_point
+from rstyolo.training.step import frozen_layers
 from rstyolo.training.upright import without_angles
 from rstyolo.utils import console
 from rstyolo.utils.errors import UserError
@@ -31,7 +34,7 @@ _FOR_YAMLS |= {"fliplr", "flipud", "hsv_h", "hsv_s", "hsv_v", "mosaic", "close_m
 
 
 @dataclass(frozen=True)
-class Job:
+class RunSetup:
     """What one run trains, and on what."""
 
     options: TrainOptions  # with no choice left open
@@ -40,11 +43,6 @@ class Job:
     model: RSTModel
     meta: ModelMetadata
     state: dict[str, Any] | None  # of the run that this one resumes
-
-
-def _with_defaults(options: TrainOptions, defaults: dict[str, object]) -> TrainOptions:
-    checked = parse_options(TrainOptions, defaults)
-    return replace(options, **{name: getattr(checked, name) for name in defaults.keys() - options.given})
 
 
 def _check(options: TrainOptions, dataset: Dataset) -> None:
@@ -62,20 +60,22 @@ def _check(options: TrainOptions, dataset: Dataset) -> None:
         )
 
 
-def _settled(options: TrainOptions, dataset: Dataset, samples: list[Sample], world: World) -> TrainOptions:
+def _resolve_automatic(options: TrainOptions, dataset: Dataset, samples: list[Sample], world: World) -> TrainOptions:
     tile = options.tile or dataset.tile
     overlap = options.overlap
     if overlap is None and tile:
         overlap = dataset.overlap if tile == dataset.tile else default_overlap(tile)
     if options.overlap is not None and not tile:
         raise UserError("overlap= goes with tile=")
-    if tile and overlap and overlap >= tile:
-        raise UserError(f"overlap={overlap} must be less than tile={tile}")
+    if tile and overlap:
+        check_overlap(overlap, tile)
     asked = options.imgsz or tile or 640
-    imgsz = max(2, -(-asked // STRIDE)) * STRIDE
+    imgsz = max(2, math.ceil(asked / STRIDE)) * STRIDE
     if imgsz != asked:
         console.note(f"imgsz={asked} becomes {imgsz}: it must be a multiple of {STRIDE}, and at least {2 * STRIDE}")
-    batch = options.batch if options.batch > 0 else world.size * (8 if world.device.type == "cpu" else 16)
+    batch = options.batch
+    if batch <= 0:
+        batch = world.size * (8 if world.device.type == "cpu" else 16)
     if batch % world.size:
         raise UserError(f"batch={batch} must be a multiple of the {world.size} processes that share it")
     turned = options.turned
@@ -85,33 +85,67 @@ def _settled(options: TrainOptions, dataset: Dataset, samples: list[Sample], wor
     return replace(options, tile=tile, overlap=overlap if tile else None, imgsz=imgsz, batch=batch, turned=turned)
 
 
-def prepare(options: TrainOptions, world: World, last: Path | None) -> Job:
-    """Return the job for these keys, going on from the checkpoint ``last`` if there is one."""
-    dataset = load_dataset(options, ("train", "val"), options.seed)
-    if not last:
-        if unknown := dataset.train_defaults.keys() - _FOR_YAMLS:
-            raise UserError(f"{options.data}: train_defaults cannot set {', '.join(sorted(unknown))}")
-        weights, inherited = starting_point(options)
-        if options.tile or dataset.tile:
-            inherited.pop("imgsz", None)
-        if options.supervision == "hbb" or not (dataset.headed and dataset.headings):
-            inherited.pop("heading", None)
-        defaults = inherited | dataset.train_defaults
-        if options.tile:  # tiles that the user asks for run at full resolution
-            defaults.pop("imgsz", None)
-        options = _with_defaults(options, defaults)
-    _check(options, dataset)
+def _with_inherited(options: TrainOptions, inherited: dict[str, object], dataset: Dataset) -> TrainOptions:
+    """Fill in the keys that the user left out: from the data YAML, else from the model that training starts from."""
+    if unknown := dataset.train_defaults.keys() - _FOR_YAMLS:
+        raise UserError(f"{options.data}: train_defaults cannot set {', '.join(sorted(unknown))}")
+    inherited = dict(inherited)
+    if options.tile or dataset.tile:
+        inherited.pop("imgsz", None)
+    if options.supervision == "hbb" or not (dataset.headed and dataset.headings):
+        inherited.pop("heading", None)
+    defaults = inherited | dataset.train_defaults
+    if options.tile:  # tiles that the user asks for run at full resolution
+        defaults.pop("imgsz", None)
+    checked = parse_options(TrainOptions, defaults)
+    return replace(options, **{name: getattr(checked, name) for name in defaults.keys() - options.given})
 
+
+def _training_samples(options: TrainOptions, dataset: Dataset) -> list[Sample]:
     samples = dataset.splits["train"]
-    chosen = np.random.default_rng(options.seed).permutation(len(samples))[
-        : round(options.fraction * len(samples)) or 1
-    ]
-    samples = [samples[index] for index in np.sort(chosen)]
+    count = max(1, round(options.fraction * len(samples)))
+    order = np.random.default_rng(options.seed).permutation(len(samples))
+    samples = [samples[index] for index in np.sort(order[:count])]
     if options.supervision == "hbb":
         samples = [without_angles(sample) for sample in samples]
-    options = _settled(options, dataset, samples, world)
+    return samples
 
-    torch.manual_seed(options.seed)
+
+def _new_metadata(options: TrainOptions, dataset: Dataset, samples: list[Sample]) -> ModelMetadata:
+    return ModelMetadata(
+        names=dataset.names,
+        imgsz=options.imgsz or 0,
+        tile=options.tile,
+        overlap=options.overlap,
+        heading=options.heading,
+        imagery=fit_imagery(samples, options.bands),
+        frontless=tuple(index for index, name in enumerate(dataset.names) if name not in dataset.headings),
+    )
+
+
+def _check_freeze(options: TrainOptions, model: RSTModel) -> None:
+    layers = len(model.model)
+    if max(frozen_layers(options.freeze), default=0) >= layers - 1:
+        raise UserError(f"freeze={options.freeze} reaches the head, which must learn: the model has {layers} layers")
+
+
+@contextmanager
+def seeded(seed: int) -> Iterator[None]:
+    """Seed torch's CPU generator inside the block, and give the caller's random state back after it."""
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(seed)
+        yield
+
+
+def prepare(options: TrainOptions, dataset: Dataset, world: World, last: Path | None) -> RunSetup:
+    """Return the setup for these keys, going on from the checkpoint ``last`` if there is one."""
+    if not last:
+        weights, inherited = starting_point(options)
+        options = _with_inherited(options, inherited, dataset)
+    _check(options, dataset)
+    samples = _training_samples(options, dataset)
+    options = _resolve_automatic(options, dataset, samples, world)
+    state = None
     if last:
         model, meta, state = load_checkpoint(last)
         if state is None:
@@ -119,12 +153,10 @@ def prepare(options: TrainOptions, world: World, last: Path | None) -> Job:
         if meta.names != dataset.names:
             raise UserError(f"{last} was trained on the classes {meta.names}, and the data has {dataset.names}")
     else:
-        model, state = build_model(weights, dataset.names, options), None
-        imagery = fit_imagery(samples, options.bands)
-        meta = ModelMetadata(dataset.names, options.imgsz or 0, options.tile, options.overlap, options.heading, imagery)
-        meta = replace(meta, frontless=tuple(i for i, name in enumerate(meta.names) if name not in dataset.headings))
-    if options.freeze >= len(model.model):
-        raise UserError(f"freeze={options.freeze} leaves nothing to train: the model has {len(model.model)} layers")
+        with seeded(options.seed):
+            model = build_model(weights, dataset.names, options)
+        meta = _new_metadata(options, dataset, samples)
+    _check_freeze(options, model)
     if meta.tile:
         samples = tile_samples(samples, meta.tile, meta.overlap or 0, meta.imagery)
-    return Job(options, dataset, samples, model, meta, state)
+    return RunSetup(options=options, dataset=dataset, samples=samples, model=model, meta=meta, state=state)
