@@ -74,7 +74,7 @@ def run(options: TrainOptions, callbacks: Callbacks | None = None) -> TrainResul
         try:
             return launch(run_rank, options.device)
         except KeyboardInterrupt:
-            console.warn("training stopped; to go on, give the same command with `resume`")
+            console.warn(f"training stopped; go on with: rstyolo train resume project={options.project or 'runs/obb'}")
             raise
     with join_world(options.device) as world:
         return run_rank(world)

@@ -32,6 +32,16 @@ def _on_cpu(predictions: Predictions) -> Predictions:
     return predictions._replace(**tensors)  # type: ignore[arg-type]
 
 
+def _can_compile(device: torch.device) -> bool:
+    """Torch's Windows wheels and GPUs older than Volta have no Triton, and would fail only at the first step."""
+    from torch.utils._triton import has_triton
+
+    if device.type == "cuda" and not has_triton():
+        console.warn("compile=True needs Triton, which cannot run here, so the model is not compiled")
+        return False
+    return True
+
+
 class TrainStep:
     """Owns the model, its EMA, its loss and its optimiser. Calling it learns from one batch."""
 
@@ -45,7 +55,7 @@ class TrainStep:
         self.network: Any = model
         if world.size > 1:
             self.network = nn.parallel.DistributedDataParallel(model)
-        if options.compile:
+        if options.compile and _can_compile(self.device):
             self.network = torch.compile(self.network)
         self.ema = EMA(model)
         loss_class = UprightLoss if options.supervision == "hbb" else DetectionLoss

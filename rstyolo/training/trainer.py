@@ -137,7 +137,7 @@ class Trainer:
                 console.warn("the validation set has changed: best.pt is scored again, and patience starts anew")
             history.best_epoch = len(history.rows)
             history.best_fitness = 0.0
-            if self.best.exists() and self.args.val:
+            if self.best.exists():
                 model, meta = load_model(self.best)
                 _, metrics = validate(model, meta, self.setup.dataset, self.device)
                 history.best_fitness = metric_columns(metrics)[FITNESS] or 0.0
