@@ -9,5 +9,6 @@ annotations:
   train: ch4_training_localization_transcription_gt
   test: [Challenge4_Test_Task1_GT, Challenge4_Test_Task4_GT]
 labels: icdar
+protocol: icdar # a detection that lies more than half inside a ### region is not counted
 names: [text]
 train_defaults: { imgsz: 1280, fliplr: 0, flipud: 0, degrees: 30 } # text is never mirrored

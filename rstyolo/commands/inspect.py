@@ -92,7 +92,7 @@ def _print(report: dict[str, Any], problems: Problems) -> None:
 
 
 def run(options: InspectOptions) -> InspectResult:
-    """Report on a data set. Faults that would stop training are raised once the report is written."""
+    """Report on a dataset. Faults that would stop training are raised once the report is written."""
     with console.verbosity(options.verbose):
         problems = Problems()
         dataset = read_dataset(options, problems)

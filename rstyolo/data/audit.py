@@ -1,6 +1,5 @@
 """Checks that take too long, or matter too little, to run at every load: ``inspect`` runs them."""
 
-import hashlib
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
@@ -9,7 +8,8 @@ import numpy as np
 
 from rstyolo.data.problems import ProblemKind, Problems
 from rstyolo.data.records import Dataset, Sample
-from rstyolo.data.splits import scene_name
+from rstyolo.data.similarity import alike_groups
+from rstyolo.data.tile_names import scene_name
 from rstyolo.geometry.boxes import envelopes, wrap
 from rstyolo.geometry.iou import box_iou
 from rstyolo.geometry.neighbours import measure_pairs, overlapping_pairs
@@ -18,6 +18,7 @@ THIN = 2.0
 """Pixels at the network's input; a thinner box is mostly lost."""
 
 _NEAR_DUPLICATE = 0.85
+_NEAR_IDENTICAL = 0.995  # correlation of two pictures
 _LEVEL = 1e-3  # radians
 
 
@@ -28,40 +29,47 @@ def all_upright(samples: Sequence[Sample]) -> bool:
     return level and any(len(sample.labels) for sample in samples)
 
 
-def _digest(image: Path) -> bytes:
-    with image.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").digest()
+def _scene_or_file(image: Path) -> str:
+    """Return the scene that a tile or copy names. Equal names of whole images in different folders mean nothing."""
+    scene = scene_name(image.stem)
+    return str(image) if scene == image.stem else scene
 
 
 def find_leaks(dataset: Dataset, problems: Problems) -> None:
-    """Report copies of one file, and tiles or augmented copies of one scene, that lie in two splits."""
-    by_size: dict[int, dict[Path, str]] = defaultdict(dict)
-    groups: dict[object, dict[Path, str]] = defaultdict(dict)
+    """Report near-identical images, and tiles or augmented copies of one scene, that lie in two splits."""
+    split_of: dict[Path, str] = {}
     for split, samples in dataset.splits.items():
-        for image in (sample.image for sample in samples if sample.image.is_file()):
-            by_size[image.stat().st_size].setdefault(image, split)
-            if (scene := scene_name(image.stem)) != image.stem:
-                groups[scene].setdefault(image, split)
-    for members in by_size.values():
-        for image, split in members.items() if len(set(members.values())) > 1 else ():
-            groups[_digest(image)][image] = split
-    for members in groups.values():
-        if len(firsts := {split: image for image, split in reversed(members.items())}) > 1:
-            problems.add(
-                ProblemKind.SHARED, " and ".join(f"{image} ({split})" for split, image in reversed(firsts.items()))
-            )
+        for sample in samples:
+            if sample.image.is_file():
+                split_of.setdefault(sample.image, split)
+    if len(set(split_of.values())) < 2:
+        return
+    images = list(split_of)
+    _, scenes = np.unique([_scene_or_file(image) for image in images], return_inverse=True)
+    first_in_split: dict[int, dict[str, Path]] = defaultdict(dict)
+    for image, group in zip(images, alike_groups(images, scenes, _NEAR_IDENTICAL).tolist(), strict=True):
+        first_in_split[group].setdefault(split_of[image], image)
+    copies = set(problems.found.get(ProblemKind.SHARED, ()))
+    for firsts in first_in_split.values():
+        case = " and ".join(f"{image} ({split})" for split, image in firsts.items())
+        if len(firsts) > 1 and case not in copies:
+            problems.add(ProblemKind.ALIKE, case)
 
 
 def find_near_duplicates(samples: Sequence[Sample], names: Sequence[str], problems: Problems) -> None:
     """Report pairs of boxes, of any classes, that all but coincide."""
-    for sample in (sample for sample in samples if len(sample.labels) > 1):
+    for sample in samples:
+        if len(sample.labels) < 2:
+            continue
         boxes, classes = sample.labels.boxes, sample.labels.classes
-        i, j = overlapping_pairs(envelopes(boxes), envelopes(boxes))
-        if (i < j).any():
-            i, j = i[i < j], j[i < j]
-            close = measure_pairs(box_iou, boxes, boxes, i, j) > _NEAR_DUPLICATE
-            for a, b in zip(i[close], j[close], strict=True):
-                where = f"at {boxes[a, 0]:.0f}, {boxes[a, 1]:.0f}"
-                problems.add(
-                    ProblemKind.OVERLAPPING, f"{sample.image}: {names[classes[a]]} and {names[classes[b]]} {where}"
-                )
+        bounds = envelopes(boxes)
+        first, second = overlapping_pairs(bounds, bounds)
+        once = first < second
+        if not once.any():
+            continue
+        first, second = first[once], second[once]
+        close = measure_pairs(box_iou, boxes, boxes, first, second) > _NEAR_DUPLICATE
+        for one, other in zip(first[close], second[close], strict=True):
+            x, y = boxes[one, :2]
+            case = f"{sample.image}: {names[classes[one]]} and {names[classes[other]]} at {x:.0f}, {y:.0f}"
+            problems.add(ProblemKind.OVERLAPPING, case)

@@ -1,30 +1,35 @@
-"""Loading a data set, as ``train``, ``val``, ``inspect`` and ``convert`` all do."""
+"""Loading a dataset, as ``train``, ``val``, ``inspect`` and ``convert`` all do."""
 
-import itertools
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import yaml
-
+from rstyolo.data import checks
+from rstyolo.data.areas import within_area
+from rstyolo.data.blocks import cut_blocks, plan_blocks
 from rstyolo.data.discovery.spec import DatasetSpec, find_spec
+from rstyolo.data.holdout import has_objects, hold_out
 from rstyolo.data.labels.classes import ClassIndex
 from rstyolo.data.problems import ProblemKind, Problems
-from rstyolo.data.records import Dataset
+from rstyolo.data.records import Dataset, Sample
 from rstyolo.data.scanning import Scan, scan
-from rstyolo.data.splits import seeded_split, split_images
+from rstyolo.data.splits import split_images
 from rstyolo.options.base import DataOptions
 from rstyolo.utils import console
 from rstyolo.utils.errors import UserError
 from rstyolo.utils.files import atomic_write
+from rstyolo.utils.yaml_io import write_yaml as write_yaml
+
+_LEAST_TO_SPLIT = 5  # fewer images that are named as both train and val are a test of whether they can be learnt
+_TEXT_FORMATS = ("icdar", "paddleocr")  # whose ignored labels are regions, and not single objects
+
+_Splits = dict[str, list[Sample]]
 
 
 def _missing(spec: DatasetSpec, split: str, present: Sequence[str]) -> UserError:
-    if places := spec.splits.get(split):
-        place = next((place for place in places if not place.exists()), places[0])
-        cause = f"{spec.source.name}: found no {split} images at {place}."
-        return UserError(f"{cause} {spec.about or 'Correct the YAML, or say where the data lies with path=.'}")
+    if split in spec.splits:
+        return UserError(checks.no_images_at(spec, split, spec.splits[split][0]))
     if not present:
         return UserError(f"found no images in {spec.root}. {spec.about}".strip())
     advice = "; a split that train made is in its run folder, as data.yaml" if split == "val" else ""
@@ -46,8 +51,9 @@ def _sources(spec: DatasetSpec, present: Sequence[str], wanted: Sequence[str]) -
     return sources
 
 
-def _settings(spec: DatasetSpec, names: tuple[str, ...]) -> dict[str, Any]:
-    """Return the YAML's settings, with each class spelled as in ``names``."""
+def _settings(spec: DatasetSpec, found: Scan) -> dict[str, Any]:
+    """Return the YAML's settings, with each class spelled as in the dataset's names."""
+    names = found.names
     index = ClassIndex(names, spec.source)
 
     def class_name(name: str, key: str) -> str:
@@ -66,90 +72,153 @@ def _settings(spec: DatasetSpec, names: tuple[str, ...]) -> dict[str, Any]:
             raise UserError(f"{spec.source}: {name} is under both round and symmetry; a round class has no angle")
         if name in headings:
             raise UserError(f"{spec.source}: {name} is under both headings and symmetry; such a class has no front")
-    return given | {"symmetry": symmetry, "round": round_classes, "headings": headings}
-
-
-def _check_splits(
-    spec: DatasetSpec, images: dict[str, list[Path]], found: Scan, problems: Problems, labelled: bool
-) -> None:
-    for split, members in images.items():
-        bare = [image for image in members if image not in found.described and image in found.samples]
-        if not any(image in found.samples for image in members):
-            problems.add(
-                ProblemKind.FAULT, f"none of the images in {members[0].parent} can be read. {spec.about}".strip()
-            )
-        elif any(image in found.described for image in members):
-            for image in bare:
-                problems.add(ProblemKind.NO_LABELS, image)
-        elif labelled and split != "test" and ProblemKind.FAULT not in problems.found:  # test labels are often withheld
-            advice = (
-                spec.about
-                or "Put them beside the images or in a labels folder, or name them with annotations: in a YAML."
-            )
-            kind = f"{spec.labels} " if spec.labels else ""
-            problems.add(ProblemKind.FAULT, f"found no {kind}labels for the images in {members[0].parent}. {advice}")
-    for (first, ours), (second, theirs) in itertools.combinations(images.items(), 2):
-        if first == "train" or ours != theirs:  # a set with no validation images of its own names its test set twice
-            for image in sorted(set(ours) & set(theirs)):
-                problems.add(ProblemKind.SHARED, f"{image} ({first} and {second})")
+    protocol = given.get("protocol", "icdar" if found.format in _TEXT_FORMATS else "voc")
+    return given | {"protocol": protocol, "symmetry": symmetry, "round": round_classes, "headings": headings}
 
 
 def _keys_to_read_back(spec: DatasetSpec, found: Scan) -> dict[str, object]:
+    """Return a YAML's keys, but for the splits. Paths are relative where they can be, so that the data may move."""
+
+    def written(path: Path) -> str:
+        return (path.relative_to(spec.root) if path.is_relative_to(spec.root) else path).as_posix()
+
+    optional = {
+        "annotations": [written(path) for path in spec.annotations.get("train", ())],
+        "aoi": spec.aoi and written(spec.aoi),
+        "class_field": spec.class_field,
+        "crs": spec.crs,
+    }
     keys = {"path": str(spec.root), "names": list(found.names), "labels": found.format, **spec.settings}
-    if stated := spec.annotations.get("train"):
-        keys["annotations"] = list(map(str, stated))
-    return keys
+    return keys | {key: value for key, value in optional.items() if value}
+
+
+def _within_aoi(spec: DatasetSpec, aoi: Path, splits: _Splits) -> _Splits:
+    """Bound each image by the area of interest, and leave out those that it misses."""
+    from rstyolo.data.formats.layers import read_area
+
+    bounded: _Splits = {}
+    for split, samples in splits.items():
+        areas = [(sample, read_area(aoi, sample.image, spec.crs)) for sample in samples]
+        bounded[split] = [within_area(sample, area) for sample, area in areas if area.area]
+        if not bounded[split]:
+            raise UserError(f"aoi={aoi} covers none of the {split} images: check its CRS, or draw it over them too")
+    if left_out := sum(map(len, splits.values())) - sum(map(len, bounded.values())):
+        console.note(f"Images outside {aoi.name}, left out: {left_out}")
+    return bounded
+
+
+def _make_val_split(spec: DatasetSpec, samples: list[Sample], seed: int) -> tuple[_Splits, dict[str, object]]:
+    """Return train and val, and the YAML keys that are needed to find them again besides the lists of their images."""
+    labelled = [sample for sample in samples if has_objects(sample)]
+    if len(labelled) > 1:
+        train, val = hold_out(samples, seed)
+        console.note(
+            f"{spec.source} has no val split: seed {seed} gives {len(train)} images to train, {len(val)} to val"
+        )
+        return {"train": train, "val": val}, {}
+    windows = plan_blocks(labelled[0], seed) if labelled else None
+    if windows is None:
+        raise UserError(
+            f"{spec.source} has no val split, and too few labels to make one from: label a second image, or objects "
+            "that lie far apart in a large one, or write a YAML that names train and val"
+        )
+    (scene,) = labelled
+    blocks = {split: cut_blocks(scene, own) for split, own in windows.items()}
+    console.note(
+        f"Only {scene.image.name} has labels, so it is cut into blocks that do not touch: "
+        f"{len(blocks['train'])} to train, {len(blocks['val'])} to val"
+    )
+    if spec.aoi is None:
+        console.note("The blocks keep near the labels. To say which ground is labelled, give a polygon file as aoi=")
+    return blocks, {"blocks": {split: list(map(list, own)) for split, own in windows.items()}, "scene": scene.image}
+
+
+def _in_blocks(spec: DatasetSpec, splits: _Splits) -> _Splits:
+    """Return the blocks that the YAML names, in place of their scene."""
+    blocks = dict(splits)
+    for split in splits.keys() & spec.blocks.keys():
+        if len(splits[split]) != 1:
+            raise UserError(f"{spec.source}: blocks goes with one image, and {split} has {len(splits[split])}")
+        blocks[split] = cut_blocks(splits[split][0], spec.blocks[split])
+    return blocks
+
+
+def _find_images(
+    keys: DataOptions, problems: Problems
+) -> tuple[DatasetSpec, dict[str, list[Path]], dict[str, list[Path]]]:
+    """Return the description, the images by split, and the places by split that give none."""
+    spec = find_spec(keys)
+    images, empty_places = split_images(spec, problems)
+    if not images and spec.splits and keys.path and (spec.root / "images").is_dir():  # a named set, laid out otherwise
+        spec = replace(spec, splits={}, annotations={})
+        images, empty_places = split_images(spec, problems)
+    # Ultralytics needs a val key, so a dataset without that split names its training images twice.
+    if "val" in images and images["val"] == images.get("train") and len(images["val"]) >= _LEAST_TO_SPLIT:
+        spec = replace(spec, splits={split: places for split, places in spec.splits.items() if split != "val"})
+        del images["val"]
+    return spec, images, empty_places
 
 
 def read_dataset(
     keys: DataOptions, problems: Problems, splits: Sequence[str] | None = None, seed: int = 0, labelled: bool = True
 ) -> Dataset:
-    """Read a data set and leave its problems to the caller.
+    """Read a dataset and leave its problems to the caller.
 
     Args:
-        keys: name the data set.
+        keys: name the dataset.
         problems: receives what is wrong with it.
         splits: those to read; None reads all that there are, and a folder without splits as "train".
         seed: of the split that is made when train and val are wanted and there is no val.
         labelled: whether a split without any labels is a fault.
     """
-    spec = find_spec(keys)
-    images = split_images(spec, problems)
-    if not images and spec.splits and keys.path and (spec.root / "images").is_dir():  # a named set, laid out otherwise
-        spec = replace(spec, splits={}, annotations={})
-        images = split_images(spec, problems)
+    spec, images, empty_places = _find_images(keys, problems)
     if splits is None and not images and (spec.splits or not spec.root.is_dir()):
         raise _missing(spec, next(iter(spec.splits), "train"), [])
     sources = _sources(spec, list(images), list(images) if splits is None else splits)
     read = {source: images[source] for source in sources.values()}
+    wanted_places = {split: places for split, places in empty_places.items() if splits is None or split in read}
+    skipped_places = checks.check_places(spec, wanted_places, read, problems)
+    checks.check_annotation_places(spec, read, problems)
     found = scan(spec, images, list(read), problems)
-    _check_splits(spec, read, found, problems, labelled)
-    samples = {
-        split: [found.samples[image] for image in read[source] if image in found.samples]
-        for split, source in sources.items()
-    }
-    made_split = None
+    checks.check_labels(spec, read, found, problems, needed=labelled)
+    samples = {split: [found.samples[image] for image in own if image in found.samples] for split, own in read.items()}
     if not images:
         if not found.samples:
             problems.raise_faults()
             raise _missing(spec, "train", [])
         problems.add(ProblemKind.REMARK, f"found no images in {spec.root}, so their sizes are taken from the labels")
-        samples = {"train": list(found.samples.values())}
-    elif "val" in sources and sources.get("train") == sources["val"] and ProblemKind.FAULT not in problems.found:
-        samples["train"], samples["val"] = train, val = seeded_split(samples["train"], seed, spec.source)
-        made_split = _keys_to_read_back(spec, found)
-        console.note(
-            f"{spec.source} has no val split: seed {seed} gives {len(train)} images to train, {len(val)} to val"
-        )
+        samples, sources = {"train": list(found.samples.values())}, {"train": "train"}
+    for split, own in samples.items():
+        if cause := checks.all_ignored(split, own):
+            stops_training = split == sources.get("train") and splits is not None
+            problems.add(ProblemKind.FAULT if stops_training else ProblemKind.ALL_IGNORED, cause)
+    if spec.aoi and not problems.has_faults:
+        samples = _within_aoi(spec, spec.aoi, samples)
+
+    if spec.blocks and not problems.has_faults:
+        samples = _in_blocks(spec, samples)
+    elif splits is None:
+        checks.report_shared(samples, problems)
+    elif "train" in images:
+        for split in samples.keys() - {"train"}:
+            samples[split] = checks.without_training_images(split, samples[split], images["train"], problems)
+
+    samples = {split: samples[source] for split, source in sources.items()}
+    made_split = None
+    if "val" in sources and sources.get("train") == sources["val"]:
+        if not problems.has_faults:
+            made, split_keys = _make_val_split(spec, samples["train"], seed)
+            samples |= made
+            made_split = _keys_to_read_back(spec, found) | split_keys
     elif any(split != source for split, source in sources.items()):
         console.note(f"{spec.source} has no splits, so all of its images are taken")
     return Dataset(
         found.names,
         samples,
         headed=found.headed,
-        skipped=found.skipped,
+        skipped=(*found.skipped, *skipped_places),
         made_split=made_split,
-        **_settings(spec, found.names),
+        **_settings(spec, found),
     )
 
 
@@ -164,21 +233,18 @@ def load_dataset(keys: DataOptions, splits: Sequence[str], seed: int = 0) -> Dat
     return dataset
 
 
-def write_yaml(path: Path, keys: dict[str, object]) -> None:
-    """Write a data YAML."""
-    with atomic_write(path) as scratch:
-        scratch.write_text(yaml.safe_dump(keys, sort_keys=False, allow_unicode=True), "utf-8")
-
-
 def store_split(dataset: Dataset, folder: Path) -> Path | None:
     """Write a split that we made into a run folder, and return the YAML that loads it again; None for any other."""
     if dataset.made_split is None:
         return None
-    lists = {split: folder / f"{split}.txt" for split in dataset.splits}
+    keys = dict(dataset.made_split)
+    scene = keys.pop("scene", None)  # blocks lie in the cache, so the scene that they are cut from is listed
+    lists = {}
     for split, samples in dataset.splits.items():
-        with atomic_write(lists[split]) as scratch:
-            scratch.write_text("".join(f"{sample.image}\n" for sample in samples), "utf-8", "surrogateescape")
-    write_yaml(
-        folder / "data.yaml", {split: str(path.absolute()) for split, path in lists.items()} | dataset.made_split
-    )
+        images = [scene] if scene else [sample.image for sample in samples]
+        list_file = folder.absolute() / f"{split}.txt"
+        with atomic_write(list_file) as scratch:
+            scratch.write_text("".join(f"{image}\n" for image in images), "utf-8", "surrogateescape")
+        lists[split] = str(list_file)
+    write_yaml(folder / "data.yaml", lists | keys)
     return folder / "data.yaml"

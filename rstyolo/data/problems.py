@@ -1,4 +1,4 @@
-"""What was wrong with a data set, gathered while it is read so that nothing passes in silence."""
+"""What was wrong with a dataset, gathered while it is read so that nothing passes in silence."""
 
 from enum import Enum
 
@@ -11,10 +11,15 @@ class ProblemKind(Enum):
 
     FAULT = "faults in the labels, which stop train, val and convert"
     UNREADABLE = "unreadable images, skipped"
+    PAGES = "files with several pages"
+    NO_PLACE = "places that the YAML names, but that hold nothing; left out"
     NO_LABELS = "images without labels, taken as background"
     NO_IMAGE = "labels without images, left out"
     NO_SPLIT = "folders of images in no split, left out"
-    SHARED = "images in two splits, which flatters the scores"
+    SHARED = "images in two splits; those that are also in train do not count in the scores"
+    SELF_SCORED = "splits that repeat the training images, so their scores say nothing about new images"
+    ALIKE = "near-identical images, or parts of one scene, in two splits, which flatters the scores"
+    ALL_IGNORED = "splits with nothing to learn or score"
     EXIF = "images with an EXIF rotation that their labels ignore; the labels are turned with the image"
     RESIZED = "images of a slightly different size than their labels state"
     DEGENERATE = "degenerate boxes, with no area, ignored"
@@ -36,6 +41,11 @@ class Problems:
     def add(self, kind: ProblemKind, where: object) -> None:
         """Record one case."""
         self.found.setdefault(kind, []).append(str(where))
+
+    @property
+    def has_faults(self) -> bool:
+        """Whether anything was found that cannot be put right."""
+        return ProblemKind.FAULT in self.found
 
     def summary(self, kind: ProblemKind, shown: int) -> str:
         """Describe the cases of one kind, naming the first few."""

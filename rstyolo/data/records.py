@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -14,11 +15,16 @@ class Labels:
     """The N objects of one image, in its pixels."""
 
     corners: np.ndarray  # (N, 4, 2) float64 quadrilaterals as labelled; the first edge is the front, if there is one
-    classes: np.ndarray  # (N,) int64 indices into the data set's names
+    classes: np.ndarray  # (N,) int64 indices into the dataset's names
     ignored: np.ndarray  # (N,) bool: difficult, crowd or unreadable; neither object nor background
+    track_ids: np.ndarray | None = None  # (N,) int64, the same for one object in all frames of a video; -1 for none
 
     def __len__(self) -> int:
         return len(self.classes)
+
+    def __getitem__(self, rows: np.ndarray | slice) -> "Labels":
+        track_ids = None if self.track_ids is None else self.track_ids[rows]
+        return Labels(self.corners[rows], self.classes[rows], self.ignored[rows], track_ids)
 
     @cached_property
     def boxes(self) -> np.ndarray:
@@ -39,11 +45,20 @@ class Sample:
     width: int
     height: int
     labels: Labels
+    area: Any = None  # the part that is labelled, as a shapely geometry in pixels; None for all of the image
+
+    def in_area(self, points: np.ndarray) -> np.ndarray:
+        """Tell which of (N, 2) points lie in the labelled part."""
+        if self.area is None:
+            return np.ones(len(points), bool)
+        import shapely
+
+        return shapely.intersects_xy(self.area, points[:, 0], points[:, 1])
 
 
 @dataclass(frozen=True)
 class Dataset:
-    """The splits of a data set that were asked for, and what its YAML says about training and scoring."""
+    """The splits of a dataset that were asked for, and what its YAML says about training and scoring."""
 
     names: tuple[str, ...]
     splits: dict[str, list[Sample]]
@@ -56,4 +71,5 @@ class Dataset:
     headings: tuple[str, ...] = ()  # classes that have a front; the loader lists all unless the YAML names some
     skipped: tuple[Path, ...] = ()  # images that could not be read, which the exit status should reflect
     symmetry: dict[str, int] = field(default_factory=dict)  # by class name: it looks the same every 360° / this
+    protocol: str = "voc"  # or "icdar", which excuses a detection that lies mostly inside an ignored label
     made_split: dict[str, object] | None = None  # if we split it: the YAML keys, but for the splits, that read it back

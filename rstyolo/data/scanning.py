@@ -16,12 +16,14 @@ from rstyolo.data.labels.cleaning import clean
 from rstyolo.data.labels.coordinates import in_pixels
 from rstyolo.data.problems import ProblemKind, Problems
 from rstyolo.data.records import Labels, Sample
-from rstyolo.imagery.headers import Header, read_header
-from rstyolo.imagery.rasters import read_image
+from rstyolo.data.verdicts import SoundImages
+from rstyolo.imagery.headers import Header, later_pages
 from rstyolo.utils import console
 from rstyolo.utils.errors import UserError
+from rstyolo.utils.threads import parallel_map
 
-_LABELS_AT_ONCE = 8192  # enough to spread NumPy's overhead, few enough to stay in the processor's cache
+_LABELS_AT_ONCE = 8192  # enough to spread NumPy's overhead, few enough to stay in the CPU's cache
+_IMAGES_AT_ONCE = 32  # checked by one thread before it takes more
 
 
 @dataclass(frozen=True)
@@ -34,108 +36,144 @@ class Scan:
     skipped: tuple[Path, ...]
     headed: bool
     format: str | None
+    first_file: Path | None  # of those with labels
+    has_boxes: bool  # in any split, wanted or not
 
 
-_Entry = tuple[Path, Header, list[Annotation]]
+@dataclass(frozen=True)
+class _Entry:
+    """An image, and what the label files say about it."""
+
+    image: Path
+    header: Header
+    records: list[Annotation]
 
 
-def checked_header(image: Path) -> Header:
-    """Read a header, and make sure that a file which looks cut short can be decoded."""
-    header = read_header(image)
-    if not header.ends_well:
-        read_image(image)
-    return header
+def _sound_headers(images: Sequence[Path], problems: Problems) -> dict[Path, Header]:
+    """Return the header of each image that can be read from end to end."""
+    sound = SoundImages(images)
+
+    def check(image: Path) -> Header | UserError:
+        try:
+            return sound.checked_header(image)
+        except UserError as error:
+            return error
+
+    batches = [images[start : start + _IMAGES_AT_ONCE] for start in range(0, len(images), _IMAGES_AT_ONCE)]
+    verdicts = itertools.chain.from_iterable(parallel_map(lambda batch: list(map(check, batch)), batches))
+    headers = {}
+    with console.progress("Checking images", len(images)) as advance:
+        for image, verdict in zip(images, verdicts, strict=True):
+            advance()
+            if isinstance(verdict, UserError):
+                problems.add(ProblemKind.UNREADABLE, verdict)
+                continue
+            headers[image] = verdict
+            if verdict.pages > 1:
+                problems.add(ProblemKind.PAGES, later_pages(image, verdict))
+    sound.save()
+    return headers
 
 
 def _batches(entries: Iterable[_Entry]) -> Iterator[list[_Entry]]:
     batch, count = [], 0
     for entry in entries:
         batch.append(entry)
-        if (count := count + sum(len(record.corners) for record in entry[2])) >= _LABELS_AT_ONCE:
+        count += sum(len(record.corners) for record in entry.records)
+        if count >= _LABELS_AT_ONCE:
             yield batch
             batch, count = [], 0
     yield batch
 
 
+def _joined(parts: list[Labels]) -> Labels:
+    return Labels(
+        corners=np.concatenate([np.zeros((0, 4, 2)), *(part.corners for part in parts)]),
+        classes=np.concatenate([np.zeros(0, np.int64), *(part.classes for part in parts)]),
+        ignored=np.concatenate([np.zeros(0, bool), *(part.ignored for part in parts)]),
+    )
+
+
 def _samples(entries: list[_Entry], index: ClassIndex, problems: Problems) -> Iterator[Sample]:
-    records, owners = [], []
-    columns = [(np.zeros((0, 4, 2)), np.zeros(0, np.int64), np.zeros(0, bool))]
-    for number, (image, header, own) in enumerate(entries):
-        for record in own:
+    """Turn records into samples. The labels of many images are cleaned at once, for speed."""
+    records, parts, entry_numbers = [], [], []
+    for number, entry in enumerate(entries):
+        for record in entry.records:
             for remark in record.remarks:
                 problems.add(ProblemKind.REMARK, remark)
             try:
-                columns.append((in_pixels(record, image, header, problems), index.indices(record), record.ignored))
+                corners = in_pixels(record, entry.image, entry.header, problems)
+                parts.append(Labels(corners, index.indices(record), record.ignored))
             except UserError as error:
                 problems.add(ProblemKind.FAULT, error)
                 continue
             records.append(record)
-            owners.append(number)
-    counts = [len(record.corners) for record in records]
-    starts = [0, *itertools.accumulate(counts)]
+            entry_numbers.append(number)
+    counts = [len(part) for part in parts]
+    first_rows = [0, *itertools.accumulate(counts)]
 
     def report(kind: ProblemKind, row: int) -> None:
-        number = bisect.bisect(starts, row) - 1
-        problems.add(kind, locate(records[number].file, records[number].places[row - starts[number]]))
+        number = bisect.bisect(first_rows, row) - 1
+        problems.add(kind, locate(records[number].file, records[number].places[row - first_rows[number]]))
 
-    corners, classes, ignored = map(np.concatenate, zip(*columns, strict=True))
-    images = np.repeat(np.array(owners, int), counts)
-    sizes = np.array([(header.width, header.height) for _, header, _ in entries]).reshape(-1, 2)
-    keep = clean(corners, classes, ignored, images, sizes[images], report)
-    corners, classes, ignored = corners[keep], classes[keep], ignored[keep]
-    bounds = itertools.pairwise(np.searchsorted(images[keep], np.arange(len(entries) + 1)))
-    for (image, header, _), (start, end) in zip(entries, bounds, strict=True):
-        yield Sample(
-            image, header.width, header.height, Labels(corners[start:end], classes[start:end], ignored[start:end])
-        )
+    labels = _joined(parts)
+    entry_of_label = np.repeat(np.array(entry_numbers, int), counts)
+    sizes = np.array([(entry.header.width, entry.header.height) for entry in entries]).reshape(-1, 2)
+    keep = clean(labels.corners, labels.classes, labels.ignored, entry_of_label, sizes[entry_of_label], report)
+    labels = labels[keep]
+    starts = np.searchsorted(entry_of_label[keep], np.arange(len(entries) + 1))
+    for entry, (start, end) in zip(entries, itertools.pairwise(starts), strict=True):
+        yield Sample(entry.image, entry.header.width, entry.header.height, labels[start:end])
 
 
 def _without_images(spec: DatasetSpec, records: Sequence[Annotation]) -> Iterator[_Entry]:
     for record in records:
         if record.size and min(record.size) >= 1:
             name = PurePosixPath(str(record.image).replace("\\", "/").split("?d=")[-1].split("?")[0]).name
-            yield spec.root / name, Header(round(record.size[0]), round(record.size[1])), [record]
+            width, height = record.size
+            yield _Entry(spec.root / name, Header(round(width), round(height)), [record])
+
+
+def _has_boxes(records: Iterable[Annotation]) -> bool:
+    return any(len(record.corners) for record in records)
 
 
 def scan(spec: DatasetSpec, splits: dict[str, list[Path]], wanted: Sequence[str], problems: Problems) -> Scan:
     """Read the wanted splits. With no images at all, labels that state their images' sizes are read alone."""
     pairing = Pairing(spec, splits, problems)
     images = list(dict.fromkeys(image for split in wanted for image in splits[split]))
-    entries: list[_Entry] = [] if splits else list(_without_images(spec, pairing.homeless))
-    described, skipped = {image for image, _, _ in entries}, []
-    with console.progress("Reading labels", len(images)) as advance:
-        for image in images:
-            try:
-                header = checked_header(image)
-            except UserError as error:
-                problems.add(ProblemKind.UNREADABLE, error)
-                skipped.append(image)
-            else:
-                if (own := pairing.annotations(image)) is not None:
-                    described.add(image)
-                entries.append((image, header, own or []))
+    headers = _sound_headers(images, problems)
+    entries = [] if splits else list(_without_images(spec, pairing.homeless))
+    described = {entry.image for entry in entries}
+    with console.progress("Reading labels", len(headers)) as advance:
+        for image, header in headers.items():
+            own = pairing.annotations(image)
+            if own is not None:
+                described.add(image)
+            entries.append(_Entry(image, header, own or []))
             advance()
     for record in pairing.homeless if splits else ():
         if len(record.corners):
             problems.add(ProblemKind.NO_IMAGE, f"{record.file}: {record.image}")
-    records = [record for _, _, own in entries for record in own]
-    names, source = spec.names, spec.source
-    if names is None:  # from every split, so that each gets the same indices whichever is asked for
+
+    records = [record for entry in entries for record in entry.records]
+    other_records = []
+    if spec.names is None or not _has_boxes(records):
         others = {image for members in splits.values() for image in members} - set(images)
-        every = records + [record for image in sorted(others) for record in pairing.annotations(image) or ()]
+        other_records = [record for image in sorted(others) for record in pairing.annotations(image) or ()]
+    names, name_file = spec.names, None
+    if names is None:  # from every split, so that each gets the same indices whichever is asked for
         name_file = pairing.name_file()
-        names, source = (
-            names_from_labels(sorted(every, key=lambda record: str(record.file)), name_file),
-            name_file or source,
-        )
-    index = ClassIndex(names, source)
-    samples = {sample.image: sample for batch in _batches(entries) for sample in _samples(batch, index, problems)}
-    fronts = [record.headed for record in records if len(record.corners)]
+        names = names_from_labels(sorted(records + other_records, key=lambda record: str(record.file)), name_file)
+    index = ClassIndex(names, name_file or spec.source)
+    headed = [record.headed for record in records if len(record.corners)]
     return Scan(
-        samples,
-        names,
-        described,
-        tuple(skipped),
-        2 * sum(fronts) >= len(fronts),
-        pairing.format.name if pairing.format else None,
+        samples={sample.image: sample for batch in _batches(entries) for sample in _samples(batch, index, problems)},
+        names=names,
+        described=described,
+        skipped=tuple(image for image in images if image not in headers),
+        headed=2 * sum(headed) >= len(headed),
+        format=pairing.format.name if pairing.format else None,
+        first_file=records[0].file if records else None,
+        has_boxes=_has_boxes(records + other_records),
     )

@@ -1,87 +1,87 @@
-"""Which images belong to which split."""
+"""Which images belong to which split, as a YAML or the folders' names say."""
 
-import hashlib
-import re
-from collections.abc import Sequence
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from rstyolo.data.discovery.listing import SPLITS, images_under, split_word
-from rstyolo.data.discovery.spec import DatasetSpec, absolute
+from rstyolo.data.discovery.spec import DatasetSpec, absolute, exists
 from rstyolo.data.formats.documents import read_lines
 from rstyolo.data.problems import ProblemKind, Problems
-from rstyolo.data.records import Sample
+from rstyolo.data.tile_names import tile_origin as _tile_origin
 from rstyolo.imagery.headers import IMAGE_SUFFIXES
-from rstyolo.utils.errors import UserError
 from rstyolo.utils.files import normalize_name
-
-VAL_SHARE = 0.2
 
 
 def tile_origin(stem: str) -> tuple[str, int, int]:
     """Return the scene and the x and y in it of an image named as DOTA's tiles are, such as ``P1__1024__824___0``."""
-    tile = re.fullmatch(r"(.+?)__\d+__(\d+)___(\d+)", stem)
-    return (tile[1], int(tile[2]), int(tile[3])) if tile else (stem, 0, 0)
+    origin = _tile_origin(stem)
+    return origin.scene, origin.x, origin.y
 
 
-def scene_name(stem: str) -> str:
-    """Return what a tile, or one of Roboflow's augmented copies, has in common with the others of its scene."""
-    return tile_origin(re.sub(r"\.rf\.[0-9a-f]+$", "", stem))[0]
+def _listed_image(line: str, list_file: Path, root: Path) -> Path:
+    """Find the image that a line of a list names.
+
+    Where the path as written leads nowhere, its first folders are dropped: CVAT puts ``data/`` before every path, and
+    a dataset may have moved since the list was written.
+    """
+    for base in (list_file.parent, root, Path.cwd()):
+        if exists(image := absolute(line, base)):
+            return image
+    parts = PurePosixPath(line.replace("\\", "/")).parts
+    for start in range(1, len(parts)):
+        for base in (root, list_file.parent):
+            if exists(image := base.joinpath(*parts[start:])):
+                return image
+    return absolute(line, list_file.parent)
 
 
-def _listed_images(spec: DatasetSpec, file: Path) -> list[Path]:
-    by_stem = {
-        normalize_name(image.stem): image for folder in spec.images if folder.is_dir() for image in images_under(folder)
-    }
-    found = []
-    for line in filter(None, map(str.strip, read_lines(file))):
-        if image := by_stem.get(normalize_name(line)):
-            found.append(image)
-        elif not line.startswith("#"):
-            choices = [absolute(line, base) for base in (file.parent, spec.root, Path.cwd())]
-            found.append(next((choice for choice in choices if choice.exists()), choices[0]))
-    return found
+def _listed_images(spec: DatasetSpec, list_file: Path) -> list[Path]:
+    known = [image for folder in spec.images if folder.is_dir() for image in images_under(folder)]
+    by_stem = {normalize_name(image.stem): image for image in known}
+    images = []
+    for line in map(str.strip, read_lines(list_file)):
+        if normalize_name(line) in by_stem:
+            images.append(by_stem[normalize_name(line)])
+        elif line and not line.startswith("#"):
+            images.append(_listed_image(line, list_file, spec.root))
+    return images
 
 
-def _images_at(spec: DatasetSpec, entry: Path) -> list[Path]:
-    if entry.is_dir():
-        return images_under(entry)
-    return [entry] if entry.suffix.lower() in IMAGE_SUFFIXES else _listed_images(spec, entry)
+def _images_at(spec: DatasetSpec, place: Path) -> list[Path]:
+    if not exists(place):
+        return []
+    if place.is_dir():
+        return images_under(place)
+    if place.suffix.lower() in IMAGE_SUFFIXES:
+        return [place]
+    return _listed_images(spec, place)
 
 
 def _by_folder_names(spec: DatasetSpec, problems: Problems) -> dict[str, list[Path]]:
-    images = images_under(spec.root) if spec.root.is_dir() else []
-    words = {folder: split_word(folder.relative_to(spec.root).parts) for folder in {image.parent for image in images}}
-    if not any(words.values()) or (None in words.values() and len(set(words.values())) == 2):
+    images = _images_at(spec, spec.root)
+    folders = {image.parent for image in images}
+    words = {folder: split_word(folder.relative_to(spec.root).parts) for folder in folders}
+    named = set(words.values()) - {None}
+    unnamed = sorted(folder for folder, word in words.items() if word is None)
+    if not named or (unnamed and len(named) == 1):  # one such word among other names is chance
         return {"train": images} if images else {}
-    for folder in sorted(folder for folder, word in words.items() if word is None):
+    for folder in unnamed:
         problems.add(ProblemKind.NO_SPLIT, folder)
-    found = {split: [image for image in images if words[image.parent] == split] for split in SPLITS}
-    return {split: members for split, members in found.items() if members}
+    return {split: [image for image in images if words[image.parent] == split] for split in SPLITS if split in named}
 
 
-def split_images(spec: DatasetSpec, problems: Problems) -> dict[str, list[Path]]:
-    """Return the images of each split that is on disk. A folder without splits comes whole, as "train"."""
+def split_images(spec: DatasetSpec, problems: Problems) -> tuple[dict[str, list[Path]], dict[str, list[Path]]]:
+    """Return the images of each split that has any, and the places of each split that give none.
+
+    A folder without splits comes whole, as "train".
+    """
     if not spec.splits:
-        return _by_folder_names(spec, problems)
-    present = {split: places for split, places in spec.splits.items() if all(place.exists() for place in places)}
-    found = {
-        split: [image for place in places for image in _images_at(spec, place)] for split, places in present.items()
-    }
-    return {split: list(dict.fromkeys(images)) for split, images in found.items() if images}
-
-
-def seeded_split(samples: Sequence[Sample], seed: int, source: Path) -> tuple[list[Sample], list[Sample]]:
-    """Set a fifth of the images aside for validation. Tiles and augmented copies of one scene stay together."""
-    scenes = [normalize_name(scene_name(sample.image.stem)) for sample in samples]
-    labelled = {scene for scene, sample in zip(scenes, samples, strict=True) if not sample.labels.ignored.all()}
-    if len(labelled) < 2:
-        raise UserError(
-            f"{source} has no val split, and one cannot be made from fewer than two labelled scenes: "
-            "add images, or write a YAML that names train and val"
-        )
-    chosen: set[str] = set()
-    for group, least in ((labelled, 1), (set(scenes) - labelled, 0)):
-        order = sorted(group, key=lambda scene: hashlib.sha256(f"{seed}/{scene}".encode(errors="replace")).digest())
-        chosen.update(order[: max(round(len(order) * VAL_SHARE), least)])
-    train = [sample for scene, sample in zip(scenes, samples, strict=True) if scene not in chosen]
-    return train, [sample for scene, sample in zip(scenes, samples, strict=True) if scene in chosen]
+        return _by_folder_names(spec, problems), {}
+    images: dict[str, list[Path]] = {}
+    empty_places: dict[str, list[Path]] = {}
+    for split, places in spec.splits.items():
+        for place in places:
+            if found := _images_at(spec, place):
+                images.setdefault(split, []).extend(found)
+            else:
+                empty_places.setdefault(split, []).append(place)
+    return {split: list(dict.fromkeys(members)) for split, members in images.items()}, empty_places

@@ -1,18 +1,19 @@
 """Cuts scenes into training tiles, once. Only pixels are cached, so a corrected label needs no new tiles."""
 
-import hashlib
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 
 import cv2
 import numpy as np
 
-from rstyolo.data.records import Labels, Sample
-from rstyolo.geometry.boxes import envelopes, to_corners
-from rstyolo.geometry.cutting import clip_boxes
-from rstyolo.geometry.tiles import tile_windows
+from rstyolo.data.areas import cut_sample
+from rstyolo.data.records import Sample
+from rstyolo.geometry.boxes import envelopes
+from rstyolo.geometry.tiles import Window, tile_windows
 from rstyolo.imagery.headers import read_header
+from rstyolo.imagery.integrity import cache_key
 from rstyolo.imagery.rasters import open_raster
 from rstyolo.imagery.resize import PAD_VALUE
 from rstyolo.structures.imagery import Imagery
@@ -25,58 +26,48 @@ _PADDING = (PAD_VALUE,) * 3
 _DECODED_BYTES = 4 * 2**30  # of all the scenes that are open at once
 
 
-def _cut_labels(labels: Labels, bounds: np.ndarray, window: np.ndarray) -> Labels:
-    """Return the labels of a window, in its pixels. Those wholly inside keep their corners as labelled."""
-    near = np.flatnonzero(((bounds[:, :2] < window[2:]) & (bounds[:, 2:] > window[:2])).all(1))
-    corners, ignored = labels.corners[near], labels.ignored[near]
-    cut = np.flatnonzero(((bounds[near, :2] < window[:2]) | (bounds[near, 2:] > window[2:])).any(1))
-    keep = np.ones(len(near), bool)
-    if len(cut):
-        seen, fitted, scraps = clip_boxes(labels.boxes[near[cut]], tuple(window))
-        keep[cut], cut = False, cut[seen]
-        keep[cut], corners[cut] = True, to_corners(fitted, labels.headings[near[cut]])
-        ignored[cut] |= scraps
-    return Labels(corners[keep] - window[:2], labels.classes[near[keep]], ignored[keep])
+def _save_tile(path: Path, pixels: np.ndarray, tile: int) -> None:
+    height, width = pixels.shape[:2]
+    padded = cv2.copyMakeBorder(pixels, 0, tile - height, 0, tile - width, cv2.BORDER_CONSTANT, value=_PADDING)
+    _, encoded = cv2.imencode(path.suffix, padded)
+    with atomic_write(path) as scratch:
+        scratch.write_bytes(encoded.data)
 
 
-def _scene_folder(cache: Path, image: Path, imagery: Imagery) -> Path:
-    state = image.stat()
-    key = repr((str(image.resolve()), state.st_size, state.st_mtime_ns, state.st_ctime_ns, imagery))
-    return cache / hashlib.sha256(key.encode()).hexdigest()[:24]
+def _choose_tiles(sample: Sample, tile: int, overlap: int) -> dict[Window, Sample]:
+    """Return the tiles with labels, and as many without, row by row."""
+    bounds = envelopes(sample.labels.boxes)
+    tiles = {}
+    for window in tile_windows(sample.width, sample.height, tile, overlap):
+        if cut := cut_sample(sample, window, bounds):
+            tiles[tuple(window.tolist())] = cut
+    empty = [window for window, cut in tiles.items() if not len(cut.labels)]
+    kept_empty = set(evenly_spaced(empty, max(len(tiles) - len(empty), 4)))
+    return {window: cut for window, cut in tiles.items() if len(cut.labels) or window in kept_empty}
 
 
 def _tile_scene(sample: Sample, tile: int, overlap: int, imagery: Imagery, cache: Path) -> list[Sample]:
-    windows = tile_windows(sample.width, sample.height, tile, overlap)
-    bounds = envelopes(sample.labels.boxes)
-    labels = [_cut_labels(sample.labels, bounds, window) for window in windows]
-    occupied = [index for index, found in enumerate(labels) if len(found)]
-    empty = [index for index, found in enumerate(labels) if not len(found)]
     # Stretched pixels are kept exact; photographs are not worth ten times the disk.
     suffix = ".png" if read_header(sample.image).deep else ".jpg"
-    folder = _scene_folder(cache, sample.image, imagery)
-    paths = {
-        index: folder / f"{sample.image.stem[:48]}__{tile}__{windows[index, 0]}___{windows[index, 1]}{suffix}"
-        for index in sorted(occupied + evenly_spaced(empty, max(len(occupied), 4)))
-    }
+    folder = cache / cache_key(sample.image, imagery)
+    tiles = {}
+    for window, cut in _choose_tiles(sample, tile, overlap).items():
+        path = folder / f"{sample.image.stem[:48]}__{tile}__{window[0]}___{window[1]}{suffix}"
+        tiles[window] = replace(cut, image=path, width=tile, height=tile)
 
-    def is_blank(index: int) -> bool:
-        return not len(labels[index]) and paths[index].with_suffix(".blank").exists()
+    def is_known_blank(cut: Sample) -> bool:
+        return not len(cut.labels) and cut.image.with_suffix(".blank").exists()
 
-    if missing := [index for index, path in paths.items() if not path.exists() and not is_blank(index)]:
+    missing = {window: cut for window, cut in tiles.items() if not cut.image.exists() and not is_known_blank(cut)}
+    if missing:
         folder.mkdir(exist_ok=True)
         with open_raster(sample.image, imagery) as raster:
-            for index in missing:
-                if not len(labels[index]) and raster.is_blank(windows[index]):
-                    paths[index].with_suffix(".blank").touch()
-                    continue
-                pixels = raster.read(windows[index])
-                if (lacking := np.subtract(tile, pixels.shape[:2])).any():
-                    pixels = cv2.copyMakeBorder(
-                        pixels, 0, lacking[0], 0, lacking[1], cv2.BORDER_CONSTANT, value=_PADDING
-                    )
-                with atomic_write(paths[index]) as scratch:
-                    scratch.write_bytes(cv2.imencode(suffix, pixels)[1].data)
-    return [Sample(path, tile, tile, labels[index]) for index, path in paths.items() if not is_blank(index)]
+            for window, cut in missing.items():
+                if not len(cut.labels) and raster.is_blank(window):
+                    cut.image.with_suffix(".blank").touch()
+                else:
+                    _save_tile(cut.image, raster.read(window), tile)
+    return [cut for cut in tiles.values() if not is_known_blank(cut)]
 
 
 def tile_samples(samples: Sequence[Sample], tile: int, overlap: int, imagery: Imagery) -> list[Sample]:

@@ -1,34 +1,24 @@
 """What an image file says about itself, read without decoding it."""
 
-import os
 import struct
-import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, BinaryIO
 
 import numpy as np
-from PIL import ExifTags, Image
+from PIL import ExifTags, Image, ImageFile
 
+from rstyolo.imagery.filetypes import RAW_SUFFIXES, WINDOWED_TYPES, file_type, unreadable
+from rstyolo.imagery.gdal import open_with_gdal
 from rstyolo.utils.errors import UserError
 from rstyolo.utils.limits import MAX_PIXELS, MAX_SCENE_PIXELS
 
-IMAGE_SUFFIXES = frozenset(
-    {".avif", ".bmp", ".jfif", ".jp2", ".jpeg", ".jpg", ".mpo", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"}
-)
+UNREAD_SUFFIXES = frozenset({".dng", ".heic", ".heif", ".jxl"})
+"""Of images that are not read. They are listed with the others, so that each is named as skipped."""
 
-_GDAL_DRIVERS = {
-    b"II*\0": "GTiff",
-    b"MM\0*": "GTiff",
-    b"II+\0": "GTiff",
-    b"MM\0+": "GTiff",
-    b"\0\0\0\x0c": "JP2OpenJPEG",
+IMAGE_SUFFIXES = UNREAD_SUFFIXES | {
+    *(".avif", ".bmp", ".jfif", ".jpeg", ".jpg", ".mpo", ".pgm", ".png", ".ppm", ".webp"),
+    *(".j2k", ".jp2", ".nitf", ".ntf", ".tif", ".tiff", ".vrt", *RAW_SUFFIXES),
 }
-_GDAL_CACHE_BYTES = 256 * 2**20  # GDAL's own default is 5% of the machine's memory
-_PILLOW_FORMATS = ("JPEG", "PNG", "BMP", "PPM", "WEBP", "AVIF")
-_ENDINGS = {"JPEG": b"\xff\xd9", "PNG": b"IEND"}
 
 
 @dataclass(frozen=True)
@@ -39,8 +29,13 @@ class Header:
     height: int
     orientation: int = 1  # the EXIF code, 1 to 8
     deep: bool = False  # more than 8 bits a band
-    driver: str | None = None  # the GDAL driver that reads it window by window, if there is one
-    ends_well: bool = True  # False if the format's closing mark is not at the end of the file
+    file_type: str = ""  # as GDAL names it
+    pages: int = 1  # only the first is read
+
+    @property
+    def driver(self) -> str | None:
+        """The GDAL driver that reads it window by window, if there is one."""
+        return self.file_type if self.file_type in WINDOWED_TYPES else None
 
     @property
     def stored_size(self) -> tuple[int, int]:
@@ -66,76 +61,66 @@ class Header:
         return np.where(self._mirrored, (self.width, self.height) - points, points)
 
 
-def unreadable(path: Path, reason: object) -> UserError:
-    """Return the error for an image that cannot be read."""
-    return UserError(f"{path} cannot be read as an image: {reason}")
+def later_pages(path: Path, header: Header) -> str:
+    """Return the warning for a file of several pages."""
+    return f"{path} has {header.pages} pages, and only the first is read: save the others as files of their own"
 
 
-def check_pixels(path: Path, width: int, height: int, limit: int = MAX_PIXELS) -> None:
+def check_pixels(path: Path | str, width: int, height: int, limit: int = MAX_PIXELS) -> None:
     """Refuse an image of more than ``limit`` pixels."""
     if width * height > limit:
         advice = ": save it as a TIFF and use tile=" if limit == MAX_PIXELS else ""
         raise UserError(f"{path} has {width}×{height} pixels, over the limit of {limit:,}{advice}")
 
 
-@contextmanager
-def open_with_gdal(path: Path, driver: str) -> Iterator[Any]:
-    """Open a rasterio data set. Only the one driver is allowed, since others follow links to files and hosts."""
-    import rasterio
-
-    if "GDAL_CACHEMAX" not in os.environ:
-        rasterio.env.set_gdal_config("GDAL_CACHEMAX", _GDAL_CACHE_BYTES)
-    warnings.filterwarnings("ignore", category=rasterio.errors.NotGeoreferencedWarning)
+def _exif_orientation(image: ImageFile.ImageFile) -> int:
+    exif = Image.Exif()
     try:
-        with rasterio.Env(GDAL_DISABLE_READDIR_ON_OPEN="TRUE"):  # listing a large folder for each file is quadratic
-            source = rasterio.open(path.absolute(), driver=driver)
-    except (rasterio.errors.RasterioError, ValueError) as error:
-        raise unreadable(path, error) from None
-    with source:
-        yield source
+        exif.load(image.info.get("exif", b""))
+        orientation = int(exif.get(ExifTags.Base.Orientation, 1))
+    except (SyntaxError, ValueError, TypeError, struct.error):
+        return 1  # viewers show a photo with damaged EXIF data as it is stored
+    return orientation if 1 <= orientation <= 8 else 1
 
 
-def _pillow_header(file: BinaryIO, start: bytes) -> Header:
-    # The plug-ins are called directly: Image.open has a lower, process-wide limit on pixels, and Ultralytics wraps it.
+def _pillow_header(path: Path, kind: str) -> Header:
+    # The plug-in is called directly: Image.open has a lower, process-wide limit on pixels, and Ultralytics wraps it.
+    plugin = "PPM" if kind == "PNM" else kind
     Image.preinit()
-    for name in _PILLOW_FORMATS:
-        if name not in Image.OPEN:
-            Image.init()
-        factory, accepts = Image.OPEN.get(name, (None, None))
-        if factory and accepts and accepts(start) is True:
-            break
-    else:
-        raise ValueError(
-            "it is not a JPEG, PNG, TIFF, BMP, WebP, AVIF, PNM or JPEG 2000 file" if start else "it is empty"
-        )
-    file.seek(0)
-    image = factory(file, "")
-    orientation = 1
-    if "exif" in image.info:
-        exif = Image.Exif()
-        try:
-            exif.load(image.info["exif"])
-            orientation = int(exif.get(ExifTags.Base.Orientation, 1))
-        except (SyntaxError, ValueError, TypeError, struct.error):
-            pass  # viewers show a photo with damaged EXIF data as it is stored
-    orientation = orientation if 1 <= orientation <= 8 else 1
+    if plugin not in Image.OPEN:
+        Image.init()
+    if plugin not in Image.OPEN:
+        raise unreadable(path, f"this Pillow cannot read {kind}: upgrade it")
+    factory, _ = Image.OPEN[plugin]
+    with path.open("rb") as file:
+        image = factory(file, "")
+        pages = 1 if kind == "JPEG" else getattr(image, "n_frames", 1)  # a JPEG's further pictures are previews
+    orientation = _exif_orientation(image)
     width, height = image.size[::-1] if orientation > 4 else image.size
     deep = image.mode[0] in "IF" or any(";16B" in str(tile.args) for tile in image.tile)
-    file.seek(max(file.seek(0, os.SEEK_END) - 32, 0))
-    return Header(width, height, orientation, deep, ends_well=_ENDINGS.get(name, b"") in file.read())
+    return Header(width, height, orientation, deep, kind, pages)
+
+
+def _gdal_header(path: Path, driver: str) -> Header:
+    with open_with_gdal(path, driver) as source:
+        if not source.count:
+            raise unreadable(path, "it has no bands")
+        pages = max(len(source.subdatasets), 1)
+        return Header(source.width, source.height, deep=source.dtypes[0] != "uint8", file_type=driver, pages=pages)
 
 
 def read_header(path: Path) -> Header:
-    """Read an image's header. The kind of file is told from its content, whatever its suffix."""
+    """Read an image's header. Raises ``UserError``, naming the file, if it cannot be read or is too large."""
+    kind = file_type(path)
+    if path.suffix.lower() == ".dng":  # a TIFF whose first page is only a preview
+        raise unreadable(path, "camera raw files are not read: save it as TIFF, PNG or JPEG")
+    if kind in WINDOWED_TYPES:
+        header = _gdal_header(path, kind)
+        check_pixels(path, header.width, header.height, MAX_SCENE_PIXELS)
+        return header
     try:
-        with path.open("rb") as file:
-            start = file.read(16)
-            if not (driver := _GDAL_DRIVERS.get(start[:4])):
-                header = _pillow_header(file, start)
-                check_pixels(path, header.width, header.height)
-                return header
+        header = _pillow_header(path, kind)
     except (OSError, SyntaxError, ValueError, EOFError, struct.error) as error:
-        raise unreadable(path, getattr(error, "strerror", None) or error) from None
-    with open_with_gdal(path, driver) as source:
-        check_pixels(path, source.width, source.height, MAX_SCENE_PIXELS)
-        return Header(source.width, source.height, deep=source.dtypes[0] != "uint8", driver=driver)
+        raise unreadable(path, error) from None
+    check_pixels(path, header.width, header.height)
+    return header

@@ -1,8 +1,9 @@
-"""Images read window by window. TIFF and JPEG 2000 scenes are never held whole; other files are decoded once."""
+"""Images read window by window. Scenes that GDAL reads are never held whole; other files are decoded once."""
 
+import itertools
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -10,14 +11,23 @@ from typing import Any
 import cv2
 import numpy as np
 
-from rstyolo.imagery.headers import Header, check_pixels, open_with_gdal, read_header, unreadable
-from rstyolo.imagery.stretch import band_numbers, colours_to_bgr8, with_range
+from rstyolo.imagery.filetypes import unreadable
+from rstyolo.imagery.gdal import gdal_settings, open_source
+from rstyolo.imagery.headers import Header, check_pixels, read_header
+from rstyolo.imagery.jpeg import decode_jpeg
+from rstyolo.imagery.stretch import band_numbers, choose_stretch, colours_to_bgr8, suits
 from rstyolo.structures.imagery import Imagery
 
 WindowLike = Sequence[int] | np.ndarray
 """x0, y0, x1, y1 in pixels, inside the image."""
 
 _PATCH, _PATCHES_A_SIDE = 128, 8
+_CACHED_BYTES = 256 * 2**20  # of one scene's decoded blocks; GDAL's own limit is 5% of the machine's memory
+
+
+def _patch_spans(side: int) -> list[tuple[int, int]]:
+    step = max(_PATCH, -(-side // _PATCHES_A_SIDE))
+    return [(start, min(start + _PATCH, side)) for start in range(0, side, step)]
 
 
 class Raster(ABC):
@@ -27,26 +37,32 @@ class Raster(ABC):
     transform: Any = None  # the affine map from pixels to the map, if it is georeferenced
     crs: Any = None
 
-    def __init__(self, path: Path, header: Header, imagery: Imagery) -> None:
-        self.path, self.width, self.height, self.deep = path, header.width, header.height, header.deep
+    def __init__(self, path: Path | str, header: Header, imagery: Imagery) -> None:
+        self.path, self.header = path, header
+        self.width, self.height, self.deep = header.width, header.height, header.deep
         self._imagery = imagery
 
     @abstractmethod
     def colours(self, window: WindowLike) -> np.ndarray:
         """Return the chosen bands as (H, W, 1 or 3), unstretched: 8-bit, or floats with NaN where there is no data."""
 
-    def scattered_values(self) -> np.ndarray:
-        """Return (N, bands) values from patches spread over the image."""
-        xs, ys = (range(0, side, max(_PATCH, -(-side // _PATCHES_A_SIDE))) for side in (self.width, self.height))
-        windows = [(x, y, min(x + _PATCH, self.width), min(y + _PATCH, self.height)) for y in ys for x in xs]
-        return np.concatenate([patch.reshape(-1, patch.shape[2]) for patch in map(self.colours, windows)])
+    def mosaic(self) -> np.ndarray:
+        """Return the ``colours`` of patches spread over the image, joined in their order: at most 1024 px a side."""
+        rows = []
+        for y0, y1 in _patch_spans(self.height):
+            rows.append(np.hstack([self.colours((x0, y0, x1, y1)) for x0, x1 in _patch_spans(self.width)]))
+        return np.vstack(rows)
 
     @cached_property
     def imagery(self) -> Imagery:
-        """The stretch in use: the one given or, for a deep image without one, its own, the same for every window."""
-        if self.deep and self._imagery.low is None:
-            return with_range(self._imagery, self.scattered_values())
-        return self._imagery
+        """The bands and the stretch in use, the same for every window."""
+        if not self.deep:
+            return self._imagery
+        x, y = self.width // 2, self.height // 2
+        glimpse = self.colours((x, y, min(x + _PATCH, self.width), min(y + _PATCH, self.height)))
+        if suits(self._imagery, glimpse):  # the usual case, told without reading the mosaic
+            return self._imagery
+        return choose_stretch(self._imagery, self.mosaic())
 
     def read(self, window: WindowLike) -> np.ndarray:
         """Return a window as (H, W, 3) 8-bit BGR, which may be a view of the whole image."""
@@ -62,78 +78,120 @@ class Raster(ABC):
         return False
 
 
-class _Decoded(Raster):
-    def __init__(self, path: Path, header: Header, imagery: Imagery) -> None:
+class ArrayRaster(Raster):
+    """Pixels in memory. With ``blue_first``, three or four channels are in OpenCV's order."""
+
+    def __init__(self, path: Path | str, header: Header, imagery: Imagery, pixels: np.ndarray, blue_first: bool):
         super().__init__(path, header, imagery)
-        self._ready = not header.deep and imagery.bands is None
-        flags = cv2.IMREAD_COLOR | cv2.IMREAD_IGNORE_ORIENTATION if self._ready else cv2.IMREAD_UNCHANGED
-        try:
-            pixels = cv2.imdecode(np.fromfile(path, np.uint8), flags)
-        except (OSError, cv2.error) as error:
-            raise unreadable(path, error) from None
-        if pixels is None or pixels.shape[1::-1] != header.stored_size:
-            raise unreadable(path, "it is damaged or cut short")
-        self._pixels = np.atleast_3d(header.shown_pixels(pixels))
-        self.deep, count = pixels.dtype != np.uint8, self._pixels.shape[2]
-        order = (2, 1, 0, 3) if count >= 3 else (0, 1)  # OpenCV puts blue first
+        self.pixels = np.atleast_3d(pixels)
+        self.deep = pixels.dtype != np.uint8
+        count = self.pixels.shape[2]
+        order = (2, 1, 0, 3) if blue_first and count in (3, 4) else range(count)
         self._channels = [order[band - 1] for band in band_numbers(count, imagery.bands, path)]
+        self._is_bgr8 = not self.deep and count == 3 and self._channels == [2, 1, 0]
 
     def colours(self, window: WindowLike) -> np.ndarray:
         x0, y0, x1, y1 = window
-        colours = self._pixels[y0:y1, x0:x1, self._channels]
+        colours = self.pixels[y0:y1, x0:x1, self._channels]
         return colours.astype(np.float32) if self.deep else colours
 
     def read(self, window: WindowLike) -> np.ndarray:
         x0, y0, x1, y1 = window
-        return self._pixels[y0:y1, x0:x1] if self._ready else super().read(window)
+        return self.pixels[y0:y1, x0:x1] if self._is_bgr8 else super().read(window)
 
 
-class _Windowed(Raster):
+def decode(path: Path, header: Header, all_bands: bool) -> np.ndarray:
+    """Decode a file whole, in OpenCV's order and turned as its EXIF data says: as 8-bit BGR, or with ``all_bands``."""
+    flags = cv2.IMREAD_UNCHANGED if all_bands else cv2.IMREAD_COLOR | cv2.IMREAD_IGNORE_ORIENTATION
+    try:
+        content = path.read_bytes()
+        pixels = decode_jpeg(path, content) if header.file_type == "JPEG" else None
+        if pixels is None or all_bands:
+            pixels = cv2.imdecode(np.frombuffer(content, np.uint8), flags)
+    except (OSError, cv2.error) as error:
+        raise unreadable(path, error) from None
+    if pixels is None or pixels.shape[1::-1] != header.stored_size:
+        raise unreadable(path, "it is damaged or cut short")
+    return header.shown_pixels(pixels)
+
+
+class _GdalRaster(Raster):
     windowed = True
 
-    def __init__(self, path: Path, header: Header, imagery: Imagery, source: Any) -> None:
+    def __init__(self, path: Path, header: Header, imagery: Imagery) -> None:
         super().__init__(path, header, imagery)
-        self._source, self.crs = source, source.crs
+        self._file = path
+        self._source = source = open_source(path, header.file_type)
+        self._cached_blocks: set[tuple[int, int]] = set()
+        with gdal_settings():
+            meanings = [meaning.name for meaning in source.colorinterp]
+            mask_kinds = [flags[0].name for flags in source.mask_flag_enums]
+        self.crs = source.crs
         self.transform = None if source.transform.is_identity else source.transform
-        meanings = [meaning.name for meaning in source.colorinterp]
         own = [meanings.index(colour) + 1 for colour in ("red", "green", "blue") if colour in meanings]
         self._bands = band_numbers(source.count, imagery.bands or (own if len(own) == 3 else None), path)
-        self._masked = any(source.mask_flag_enums[band - 1][0].name != "all_valid" for band in self._bands)
+        self._masked = any(mask_kinds[band - 1] != "all_valid" for band in self._bands)
         self._palette = None
         if meanings[0] == "palette" and not header.deep:
             entries = source.colormap(1)
             self._palette = np.array([entries.get(index, (0, 0, 0))[:3] for index in range(256)], np.uint8)
 
-    def _fetch(self, method: Any, window: WindowLike) -> np.ndarray:
+    def _bound_cache(self, window: WindowLike) -> None:
+        """Open the file again once GDAL holds too many of its blocks. GDAL's own limit is one for the whole process."""
         x0, y0, x1, y1 = map(int, window)
+        block_height, block_width = self._source.block_shapes[0]
+        columns = range(x0 // block_width, (x1 - 1) // block_width + 1)
+        rows = range(y0 // block_height, (y1 - 1) // block_height + 1)
+        needed = set(itertools.product(columns, rows))
+        if needed <= self._cached_blocks:
+            return
+        block_bytes = block_width * block_height * self._source.count * (4 if self.deep else 1)
+        if len(self._cached_blocks) * block_bytes > _CACHED_BYTES:
+            self.close()
+            self._source = open_source(self._file, self.header.file_type)
+            self._cached_blocks.clear()
+        self._cached_blocks |= needed
+
+    def _fetch(self, window: WindowLike, masks: bool = False) -> np.ndarray:
+        self._bound_cache(window)
+        x0, y0, x1, y1 = map(int, window)
+        read = self._source.read_masks if masks else self._source.read
         try:
-            return np.moveaxis(method(self._bands, window=((y0, y1), (x0, x1))), 0, -1)
+            with gdal_settings():
+                bands = read(self._bands, window=((y0, y1), (x0, x1)))
         except OSError:
-            raise unreadable(self.path, "it is damaged or cut short") from None
+            raise unreadable(self._file, "it is damaged or cut short") from None
+        return np.moveaxis(bands, 0, -1)
 
     def colours(self, window: WindowLike) -> np.ndarray:
-        values = self._fetch(self._source.read, window)
+        values = self._fetch(window)
         if self._palette is not None:
             return self._palette[values[..., 0]]
         if not self.deep:
             return values
+        if np.iscomplexobj(values):
+            values = abs(values)
         if self._masked:
-            values = np.where(self._fetch(self._source.read_masks, window), values, np.float32("nan"))
-        return (abs(values) if np.iscomplexobj(values) else values).astype(np.float32, copy=False)
+            values = np.where(self._fetch(window, masks=True), values, np.float32("nan"))
+        return values.astype(np.float32, copy=False)
 
     def is_blank(self, window: WindowLike) -> bool:
-        return self._masked and not self._fetch(self._source.read_masks, window).any()
+        return self._masked and not self._fetch(window, masks=True).any()
+
+    def close(self) -> None:
+        self._source.close()
 
 
 @contextmanager
 def open_raster(path: Path, imagery: Imagery | None = None) -> Iterator[Raster]:
     """Open any image, turned as its EXIF data says. Raises ``UserError``, naming it, if it cannot be read."""
     header, imagery = read_header(path), imagery or Imagery()
-    if header.driver is None:
-        yield _Decoded(path, header, imagery)
+    if header.driver:
+        with closing(_GdalRaster(path, header, imagery)) as raster:
+            yield raster
     else:
-        with open_with_gdal(path, header.driver) as source:
-            yield _Windowed(path, header, imagery, source)
+        pixels = decode(path, header, all_bands=header.deep or imagery.bands is not None)
+        yield ArrayRaster(path, header, imagery, pixels, blue_first=True)
 
 
 def read_image(path: Path, imagery: Imagery | None = None) -> np.ndarray:

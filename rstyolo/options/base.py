@@ -21,8 +21,12 @@ class RunOptions:
 
 @dataclass(frozen=True, kw_only=True)
 class DataOptions:
-    """Keys of commands that read a data set."""
+    """Keys of commands that read a dataset."""
 
     data: str | None = key(None, help="a data YAML, a folder, or the name of a bundled YAML such as dota.yaml")
-    path: str | None = key(None, help="where the data set lies, in place of the YAML's path")
+    path: str | None = key(None, help="where the dataset lies, in place of the YAML's path")
     labels: str | None = key(None, help="the label format, where the files do not settle it")
+    class_field: str | None = key(None, help="the attribute of a GIS label layer that holds the class")
+    aoi: str | None = key(None, help="a polygon file round the labelled ground; the rest is neither learnt nor scored")
+    crs: str | None = key(None, help="the CRS of rasters that have none, such as EPSG:32633")
+    vid_stride: int = key(1, help="take every Nth frame of a labelled video", low=1)

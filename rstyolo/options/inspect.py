@@ -7,7 +7,7 @@ from rstyolo.options.base import DataOptions, RunOptions, key
 
 @dataclass(frozen=True, kw_only=True)
 class InspectOptions(RunOptions, DataOptions):
-    """Report on a data set: counts, sizes, angles and problems."""
+    """Report on a dataset: counts, sizes, angles and problems."""
 
     imgsz: int | None = key(None, help="the size that you mean to train at; else the tile's, or 640", low=32)
     tile: int | None = key(None, help="the tile that you mean to train on; the YAML's if not given", low=32)

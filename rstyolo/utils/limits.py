@@ -4,7 +4,7 @@ MAX_PIXELS = 2**30
 """Of an image that is decoded whole; the largest scene of DOTA 2.0 has 0.8e9."""
 
 MAX_SCENE_PIXELS = 2**40
-"""Of a TIFF or JPEG 2000 scene, which is read window by window."""
+"""Of a scene that is read window by window."""
 
 MAX_LABEL_BYTES = 2**30
 """Of one label file; COCO's own training file has 0.47e9."""
@@ -18,3 +18,6 @@ MAX_CLASSES = 100_000
 
 MAX_COORDINATE = 1e7
 """Pixels from the origin; anything farther is damage, not a label."""
+
+MAX_VRT_DEPTH = 8
+"""Rasters that link to one another; a mosaic of mosaics has 2."""

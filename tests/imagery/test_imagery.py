@@ -4,8 +4,8 @@ import pytest
 from rstyolo import Detector
 from rstyolo.data.tiling import tile_samples
 from rstyolo.geometry.boxes import to_corners
+from rstyolo.imagery.arrays import to_bgr8
 from rstyolo.imagery.rasters import read_image
-from rstyolo.imagery.stretch import to_bgr8
 from rstyolo.loading import load_backend
 from rstyolo.options.detect import DetectOptions
 from rstyolo.structures.imagery import Imagery
