@@ -11,16 +11,16 @@ from rstyolo import Detector
 from rstyolo.backends.base import to_nchw
 from rstyolo.backends.onnxruntime import OnnxSession
 from rstyolo.loading import cached_onnx
-from rstyolo.outputs.video import VideoFile
+from rstyolo.imagery.video.writer import VideoWriter
 
 ALL_CORES = "python -m benchmarks.speed.stock all-cores"
 
 
 def write_pan(bench: Bench, name: str, frames: int) -> None:
     """Write a 720p video that pans across ships."""
-    ground, video = bench.mosaic(640 + 4 * frames, 360)[0], VideoFile(bench.folder / name, 1280, 720, 30)
+    ground, video = bench.mosaic(640 + 4 * frames, 360)[0], VideoWriter(bench.folder / name, 1280, 720, 30)
     for index in range(frames):
-        video.write(ground[:, 4 * index :][:, :640], index)
+        video.write(ground[:, 4 * index :][:, :640], index / 30)
     video.close()
 
 

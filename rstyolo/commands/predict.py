@@ -4,8 +4,9 @@ import time
 from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from rstyolo.imagery.headers import read_header
 from rstyolo.inference.frames import Frame
@@ -14,18 +15,26 @@ from rstyolo.inference.runner import Results, Runner
 from rstyolo.inference.sources import Source, find_sources
 from rstyolo.loading import load_backend
 from rstyolo.options.predict import PredictOptions
+from rstyolo.outputs.crops import CropWriter
+from rstyolo.outputs.drawings import DrawingWriter, Viewer, WindowClosed
 from rstyolo.outputs.geojson import not_on_a_map, write_geojson
-from rstyolo.outputs.pictures import Closed, CropWriter, DrawingWriter, Viewer
+from rstyolo.outputs.names import OutputNames
 from rstyolo.outputs.records import CsvWriter, JsonLinesWriter, TxtWriter
 from rstyolo.structures.detections import Detections
 from rstyolo.utils import console
-from rstyolo.utils.errors import UserError, sigterm_as_interrupt
-from rstyolo.utils.files import new_run_folder
+from rstyolo.utils.errors import UserError
+from rstyolo.utils.files import DEFAULT_PROJECT
+from rstyolo.utils.run_folder import run_folder
+from rstyolo.visualize.frames import FramePainter
+
+if TYPE_CHECKING:
+    from rstyolo.commands.track import VideoTracker
+else:
+    VideoTracker = object
 
 _SCENE_BYTES = 2**24
 
 Sink = Callable[[Frame, Detections], None]
-VideoTracker = Callable[[Frame, Detections], Detections]
 
 
 @dataclass
@@ -35,101 +44,147 @@ class Prediction:
     options: PredictOptions
     pipeline: Pipeline
     sources: list[Source]
-    follow: VideoTracker | None = None
+    tracker: "VideoTracker | None" = None
     folder: Path | None = None
     skipped: list[str] = field(default_factory=list)
 
-    def _place(self, frame: Frame, found: Detections) -> None:
-        assert self.folder
-        if frame.crs and frame.transform:
-            write_geojson(self.folder / f"{frame.stem}.geojson", frame, found, self.pipeline.meta.names)
-        elif frame.source not in self.skipped:
-            console.warn(str(not_on_a_map(frame.source)))
-            self.skipped.append(frame.source)
+    def results(self, pixels: bool = False) -> Results:
+        """Yield each frame with its detections. With ``pixels``, a scene has its preview even if none is saved."""
+        runner = Runner(self.pipeline, self.sources, self.options, pixels or self.options.save or self.options.show)
+        self.skipped = runner.skipped
+        with ExitStack() as stack, suppress(WindowClosed):
+            sinks = self._open_sinks(stack)
+            for frame, found in stack.enter_context(closing(runner.results())):
+                if self.tracker:
+                    found = self.tracker(frame, found)
+                for sink in sinks:
+                    try:
+                        sink(frame, found)
+                    except UserError as error:
+                        runner.skip(frame.source, error)
+                yield frame, found
 
-    def _sinks(self, stack: ExitStack) -> list[Sink]:
-        options, names = self.options, self.pipeline.meta.names
+    def _open_sinks(self, stack: ExitStack) -> list[Sink]:
+        options, names, tracker = self.options, self.pipeline.meta.names, self.tracker
+        calibration = self.pipeline.camera.calibration if self.pipeline.camera else None
         if options.save_conf and not options.save_txt:
             raise UserError("save_conf goes with save_txt")
         if options.save_geojson and not any(map(self._is_on_a_map, self.sources)):
-            raise not_on_a_map(self.sources[0].what if isinstance(self.sources[0].what, Path) else "the source")
-        window = [Viewer(stack, names, options)] if options.show else []
-        makers: list[tuple[bool, Callable[[Path], Sink]]] = [
-            (options.save_json, lambda folder: JsonLinesWriter(stack, folder, names)),
-            (options.save_csv, lambda folder: CsvWriter(stack, folder, names)),
-            (options.save_txt, lambda folder: TxtWriter(folder, names, options.save_conf)),
-            (options.save_geojson, lambda _: self._place),
-            (options.save_crop, lambda folder: CropWriter(folder, names)),
-            (options.save, lambda folder: DrawingWriter(stack, folder, names, options, options.vid_stride)),
-        ]
-        if not any(wanted for wanted, _ in makers):
-            return [*window]
-        name = options.name or ("track" if self.follow else "predict")
-        self.folder = new_run_folder(options.project, name, options.exist_ok)
-        if self.folder.resolve() in {
-            each.what.parent.resolve() for each in self.sources if isinstance(each.what, Path)
-        }:
-            raise UserError(f"the results would overwrite the sources in {self.folder}: choose another name=")
-        return [*(make(self.folder) for wanted, make in makers if wanted), *window]
+            raise not_on_a_map(self.sources[0].location if isinstance(self.sources[0].location, Path) else "the source")
+        outputs = {key.name for key in fields(options) if key.name.startswith("save") and getattr(options, key.name)}
+        outlines = None
+        if tracker:
+            outputs |= tracker.prepare(options, calibration)
+            outlines = tracker.zones.outlines if tracker.zones else None
+        sinks: list[Sink] = []
+        if options.show:
+            sinks.append(Viewer(stack, FramePainter(names, options, outlines)))
+        if not outputs:
+            return sinks
+
+        self.folder = folder = self._open_folder(stack, OutputNames(self.sources, outputs))
+        writers: list[Sink] = []
+        if options.save_json:
+            writers.append(JsonLinesWriter(stack, folder, names))
+        if options.save_csv:
+            writers.append(CsvWriter(stack, folder, names, calibrated=calibration is not None))
+        if options.save_txt:
+            writers.append(TxtWriter(folder, names, options.save_conf))
+        if options.save_geojson:
+            writers.append(self._write_map)
+        if options.save_crop:
+            writers.append(CropWriter(folder, names))
+        if options.save or options.save_frames:
+            writers.append(DrawingWriter(stack, folder, FramePainter(names, options, outlines), options))
+        if tracker:
+            writers += tracker.open_sinks(stack, folder, names, options.save_csv)
+        return writers + sinks
+
+    def _open_folder(self, stack: ExitStack, outputs: OutputNames) -> Path:
+        options = self.options
+        name = options.name or ("track" if self.tracker else "predict")
+        files = [source.location for source in self.sources if isinstance(source.location, Path)]
+        reused = Path(options.project or DEFAULT_PROJECT, name).expanduser().resolve()
+        if options.exist_ok and any(parent.resolve() == reused for parent in {file.parent for file in files}):
+            raise UserError(f"the results would overwrite the sources in {reused}: choose another name=")
+        folder = run_folder(options.project, name, options.exist_ok, outputs.is_written, outputs.is_outdated, files)
+        return stack.enter_context(folder)
+
+    def _write_map(self, frame: Frame, found: Detections) -> None:
+        assert self.folder
+        if not (frame.crs and frame.transform):
+            raise not_on_a_map(frame.source)
+        write_geojson(self.folder / f"{frame.stem}.geojson", frame, found, self.pipeline.meta.names)
 
     def _is_on_a_map(self, source: Source) -> bool:
         with suppress(UserError):
-            if isinstance(source.what, Path) and not source.video and read_header(source.what).driver:
+            if isinstance(source.location, Path) and not source.is_video and read_header(source.location).driver:
                 frame = source.read(self.pipeline.imagery)
                 return bool(frame.crs and frame.transform)
         return False
 
-    def results(self, pixels: bool = False) -> Results:
-        """Yield each frame with its detections. With ``pixels``, a scene has its preview even if none is saved."""
-        run = Runner(self.pipeline, self.sources, self.options, pixels or self.options.save or self.options.show)
-        self.skipped = run.skipped
-        with ExitStack() as stack, suppress(Closed):
-            sinks = self._sinks(stack)
-            for frame, found in stack.enter_context(closing(run.results())):
-                found = self.follow(frame, found) if self.follow else found
-                for sink in sinks:
-                    sink(frame, found)
-                yield frame, found
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count or 'no'} {noun}" if count == 1 else f"{count or 'no'} {noun}s"
 
 
-def _tally(counts: Counter[int], names: Sequence[str]) -> str:
-    return ", ".join(f"{count} {names[index]}" for index, count in counts.most_common()) or "nothing"
+def _by_class(counts: Counter[int], noun: str, names: Sequence[str]) -> str:
+    """Return a text such as "3 objects (ship: 2, plane: 1)". Users' class names get no plural."""
+    classes = ", ".join(f"{names[index]}: {count}" for index, count in counts.most_common())
+    return f"{_counted(counts.total(), noun)} ({classes})" if counts else _counted(0, noun)
+
+
+@dataclass
+class _Totals:
+    """What a run has found so far."""
+
+    names: Sequence[str]
+    noun: str
+    images: int = 0
+    frames: int = 0
+    objects: Counter[int] = field(default_factory=Counter)
+    track_classes: dict[int, int] = field(default_factory=dict)  # the latest, by id
+
+    def add(self, frame: Frame, found: Detections) -> None:
+        self.images += frame.index is None
+        self.frames += frame.index is not None
+        if found.id is None:
+            self.objects.update(found.cls.tolist())
+        else:
+            self.track_classes.update(zip(found.id.tolist(), found.cls.tolist(), strict=True))
+
+    def sentence(self, seconds: float) -> str:
+        found = _by_class(self.objects + Counter(self.track_classes.values()), self.noun, self.names)
+        read = (_counted(count, noun) for count, noun in ((self.images, "image"), (self.frames, "frame")) if count)
+        return f"Found {found} in {' and '.join(read)}, at {1000 * seconds / (self.images + self.frames):.0f} ms each"
 
 
 def has_many(sources: Sequence[Source], options: PredictOptions) -> bool:
-    """Tell whether there will be enough at hand for the network to work on several things at once."""
+    """Tell whether there will be enough at hand for the model to work on several things at once."""
     first = sources[0]
-    if len(sources) > 1 or first.video:
-        return not first.video or isinstance(first.what, Path)  # a live source's frames are taken one by one
-    return bool(options.tile) or (isinstance(first.what, Path) and first.what.stat().st_size > _SCENE_BYTES)
+    if first.is_video:
+        return isinstance(first.location, Path)  # a live source's frames are taken one by one
+    is_large = isinstance(first.location, Path) and first.location.stat().st_size > _SCENE_BYTES
+    return len(sources) > 1 or bool(options.tile) or is_large
 
 
-def run(options: PredictOptions, follow: VideoTracker | None = None) -> Prediction:
+def run(options: PredictOptions, tracker: "VideoTracker | None" = None) -> Prediction:
     """Process every source, and say what was found and where it is."""
-    with console.verbosity(options.verbose), sigterm_as_interrupt():
+    with console.verbosity(options.verbose):
         sources = find_sources(options.source)
         backend = load_backend(options.model, options, has_many(sources, options))
-        prediction = Prediction(options, Pipeline(backend, options), sources, follow)
-        names, counts, tracks, frames = prediction.pipeline.meta.names, Counter[int](), set[object](), 0
-        started = time.perf_counter()
+        prediction = Prediction(options, Pipeline(backend, options), sources, tracker)
+        names = prediction.pipeline.meta.names
+        totals, started = _Totals(names, "track" if tracker else "object"), time.perf_counter()
         try:
             with closing(prediction.results()) as results:
                 for frame, found in results:
-                    frames += 1
-                    counts.update(found.cls.tolist())
-                    tracks.update(
-                        () if found.id is None else ((frame.index is None or frame.stem, x) for x in found.id)
-                    )
-                    if frame.index is None and not follow:
-                        console.note(f"{frame.source}: {_tally(Counter(found.cls.tolist()), names)}")
+                    totals.add(frame, found)
+                    if frame.index is None and not tracker:
+                        console.note(f"{frame.source}: {_by_class(Counter(found.cls.tolist()), 'object', names)}")
         finally:
-            if frames:
-                pace = f"{(time.perf_counter() - started) / frames * 1000:.0f} ms each"
-                followed = f", on {len(tracks)} tracks" if follow else ""
-                console.note(f"Found {_tally(counts, names)}{followed}. Images or frames: {frames}, {pace}")
-            if prediction.folder and frames:
-                console.note(f"Results are in {prediction.folder}")
-            elif prediction.folder and not options.exist_ok:
-                with suppress(OSError):
-                    prediction.folder.rmdir()
+            if totals.images or totals.frames:
+                console.note(totals.sentence(time.perf_counter() - started))
+                if prediction.folder:
+                    console.note(f"Results are in {prediction.folder}")
     return prediction

@@ -24,12 +24,20 @@ class Frame:
     crs: Any = None
     stem: str = "image"  # names its output files; no other source of the run has the same
     index: int | None = None  # its place in a video, from 0
-    fps: float | None = None  # of the frames that are taken from that video
+    time: float | None = None  # seconds from the start of that video
+    fps: float | None = None  # the rate that the video states; None if its frames are timed by their arrival
+    live: bool = False  # from a camera or stream, whose frames may alternate with those of others
+    motion: np.ndarray | None = None  # (3, 3) map from its pixels to those of the first frame, once it is tracked
+
+    @property
+    def video(self) -> str:
+        """Tells the videos of a run apart. Still images count as the frames of one video."""
+        return "" if self.index is None else self.stem
 
     @property
     def name(self) -> str:
-        """The stem of its own files. As in Ultralytics, those of a video are numbered from 1."""
-        return self.stem if self.index is None else f"{self.stem}_{self.index + 1}"
+        """The stem of its own files. That of a video's frame ends in its index."""
+        return self.stem if self.index is None else f"{self.stem}_{self.index}"
 
     @classmethod
     def of(cls, pixels: np.ndarray, source: str = "image", **facts: Any) -> Self:

@@ -4,10 +4,12 @@ import itertools
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing
 
+from rstyolo.imagery.video.base import Video, VideoFrame
+from rstyolo.imagery.video.live import read_live
+from rstyolo.imagery.video.reader import open_video
 from rstyolo.inference.frames import Frame
 from rstyolo.inference.pipeline import Pipeline
 from rstyolo.inference.sources import Source
-from rstyolo.inference.video import Video
 from rstyolo.options.predict import Inputs
 from rstyolo.structures.detections import Detections
 from rstyolo.utils import console
@@ -17,18 +19,26 @@ from rstyolo.utils.threads import parallel_map, prefetch
 Results = Generator[tuple[Frame, Detections], None, None]
 
 
+def _as_frame(decoded: VideoFrame, video: Video, stem: str) -> Frame:
+    return Frame.of(
+        decoded.pixels, video.name, stem=stem, index=decoded.index, time=decoded.time, fps=video.fps, live=video.live
+    )
+
+
 class Runner:
     """Yields the detections of every frame. Among several sources, one that cannot be read is skipped."""
 
     def __init__(self, pipeline: Pipeline, sources: Sequence[Source], keys: Inputs, previews: bool) -> None:
         self._pipeline, self._sources, self._keys, self._previews = pipeline, sources, keys, previews
-        self.skipped: list[str] = []
+        self.skipped: list[str] = []  # the sources that were left out, wholly or in part
 
-    def _skip(self, source: Source, error: UserError) -> None:
+    def skip(self, name: str, error: UserError) -> None:
+        """Report a source that failed and go on, unless it is the only one."""
         if len(self._sources) == 1:
             raise error
-        console.warn(str(error), "Skipped")
-        self.skipped.append(source.stem)
+        if name not in self.skipped:
+            console.warn(str(error), "Skipped")
+            self.skipped.append(name)
 
     def _images(self, sources: list[Source]) -> Results:
         def read(source: Source) -> Frame | UserError:
@@ -40,7 +50,7 @@ class Runner:
         def frames() -> Iterator[Frame]:
             for source, frame in zip(sources, parallel_map(read, sources), strict=True):
                 if isinstance(frame, UserError):
-                    self._skip(source, frame)
+                    self.skip(source.stem, frame)
                 else:
                     yield frame
 
@@ -50,25 +60,45 @@ class Runner:
                 yield result
                 advance()
 
-    def _video(self, source: Source) -> Results:
-        video = Video(
-            source.what if isinstance(source.what, int) else str(source.what), source.stem, self._keys.vid_stride
-        )
-        frames = video.newest_frames(self._keys.stream_buffer) if video.live else prefetch(video.frames(), 2)
-        results = ((f, self._pipeline.detect(f)) for f in frames) if video.live else self._pipeline.stream(frames)
-        with closing(frames), closing(results), console.progress(source.stem, video.count) as advance:
-            for result in results:
+    def _recorded(self, video: Video, stem: str) -> Results:
+        stride = self._keys.vid_stride
+        total = -(-video.count // stride) if video.count else None
+        with closing(prefetch(video.frames(stride), 2)) as decoded, console.progress(stem, total) as advance:
+            for result in self._pipeline.stream(_as_frame(each, video, stem) for each in decoded):
                 yield result
                 advance()
+        for loss in video.losses:
+            console.warn(loss)
+        if video.losses:
+            self.skipped.append(stem)
+
+    def _live(self, stems: dict[Video, str]) -> Results:
+        arriving = read_live(list(stems), self._keys.vid_stride, self._keys.stream_buffer)
+        try:
+            with closing(arriving), console.progress(", ".join(stems.values()), None) as advance:
+                for video, decoded in arriving:
+                    frame = _as_frame(decoded, video, stems[video])
+                    yield frame, self._pipeline.detect(frame)
+                    advance()
+        finally:
+            self.skipped.extend(stem for video, stem in stems.items() if video.losses)
 
     def results(self) -> Results:
-        """Yield each frame with its detections, in order."""
-        for is_video, group in itertools.groupby(self._sources, lambda source: source.video):
+        """Yield each frame with its detections, in order. Live sources have no end, so they come last, together."""
+        live: dict[Video, str] = {}
+        for is_video, group in itertools.groupby(self._sources, lambda source: source.is_video):
             if not is_video:
                 yield from self._images(list(group))
                 continue
             for source in group:
+                assert source.location is not None
                 try:
-                    yield from self._video(source)
+                    video = open_video(source.location, self._keys.reconnect)
+                    if video.live:
+                        live[video] = source.stem
+                    else:
+                        yield from self._recorded(video, source.stem)
                 except UserError as error:
-                    self._skip(source, error)
+                    self.skip(source.stem, error)
+        if live:
+            yield from self._live(live)

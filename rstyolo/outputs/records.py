@@ -8,25 +8,58 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, TextIO
 
+import numpy as np
+
 from rstyolo.data.formats.predictions import NAMES_FILE
 from rstyolo.data.formats.yolo import yolo_rows
+from rstyolo.geometry.world import World
 from rstyolo.inference.frames import Frame
 from rstyolo.structures.detections import Detections
 
+_BOX = ("cx", "cy", "w", "h")
 _OPTIONAL = ("id", "heading", "theta_error", "theta_unwrapped")
 _CORNERS = tuple(f"{axis}{number}" for number in range(1, 5) for axis in "xy")
-CSV_COLUMNS = ("source", "frame", "class", "name", "conf", "cx", "cy", "w", "h", "theta", *_OPTIONAL, *_CORNERS)
+_WORLD = ("x", "y", "length", "width", "theta", "heading", "speed")
+_LATER = ("time", "heading_conf", "speed")  # after the corners, so that no earlier column moves
+CSV_COLUMNS = ("source", "frame", "class", "name", "conf", *_BOX, "theta", *_OPTIONAL, *_CORNERS, *_LATER)
+WORLD_COLUMNS = tuple(f"world_{name}" for name in _WORLD)
+
+
+def _rows(columns: dict[str, np.ndarray | None]) -> list[dict[str, Any]]:
+    """Turn columns into a dict for each row, without the columns that are None and the values that are NaN."""
+    lists = {name: column.tolist() for name, column in columns.items() if column is not None}
+    rows = (zip(lists, values, strict=True) for values in zip(*lists.values(), strict=True))
+    return [{name: value for name, value in row if not (type(value) is float and math.isnan(value))} for row in rows]
+
+
+def _rounded(values: np.ndarray | None, digits: int) -> np.ndarray | None:
+    return None if values is None else values.astype(np.float64).round(digits)
+
+
+def _world_rows(world: World) -> list[dict[str, Any]]:
+    lengths = {name: _rounded(getattr(world, name), 9) for name in ("x", "y", "length", "width")}
+    return _rows(lengths | {"theta": world.theta, "heading": world.heading, "speed": _rounded(world.speed, 9)})
 
 
 def plain_detections(found: Detections, names: Sequence[str]) -> list[dict[str, Any]]:
     """Return each detection as plain data, without the values that it lacks."""
-    columns = {"class": found.cls.tolist(), "name": [names[index] for index in found.cls]}
-    columns["conf"] = found.conf.round(5).tolist()
-    columns |= dict(zip(("cx", "cy", "w", "h"), found.xywhr[:, :4].round(3).T.tolist(), strict=True))
-    columns |= {"theta": found.xywhr[:, 4].tolist(), "corners": found.corners.round(3).tolist()}
-    columns |= {name: values.tolist() for name in _OPTIONAL if (values := getattr(found, name)) is not None}
-    rows = (zip(columns, row, strict=True) for row in zip(*columns.values(), strict=True))
-    return [{name: value for name, value in row if not (type(value) is float and math.isnan(value))} for row in rows]
+    rows = _rows(
+        {
+            "class": found.cls,
+            "name": np.array(names, object)[found.cls],
+            "conf": _rounded(found.conf, 5),
+            **{name: _rounded(found.xywhr[:, index], 3) for index, name in enumerate(_BOX)},
+            "theta": found.xywhr[:, 4],
+            "corners": _rounded(found.corners, 3),
+            **{name: getattr(found, name) for name in _OPTIONAL},
+            "heading_conf": _rounded(found.heading_conf, 5),
+            "speed": _rounded(found.speed, 3),
+        }
+    )
+    if found.world is not None:
+        for row, world in zip(rows, _world_rows(found.world), strict=True):
+            row["world"] = world
+    return rows
 
 
 def as_text(cell: str) -> str:
@@ -34,36 +67,50 @@ def as_text(cell: str) -> str:
     return f"'{cell}" if cell.lstrip().startswith(("=", "+", "-", "@")) or cell.startswith(("\t", "\r")) else cell
 
 
-def _opened(stack: ExitStack, path: Path, encoding: str = "utf-8") -> TextIO:
-    return stack.enter_context(path.open("w", encoding=encoding, errors="backslashreplace", newline=""))
+def open_text(path: Path) -> TextIO:
+    """Open a UTF-8 file for writing. File names that are not valid Unicode are escaped."""
+    return path.open("w", encoding="utf-8", errors="backslashreplace", newline="")
+
+
+def frame_fields(frame: Frame) -> dict[str, Any]:
+    """Return a frame's ``source`` and ``frame`` and, in a video, its ``time``."""
+    fields: dict[str, Any] = {"source": frame.source, "frame": frame.index or 0}
+    if frame.time is not None:
+        fields["time"] = round(frame.time, 6)
+    return fields
 
 
 class JsonLinesWriter:
     """Writes ``predictions.jsonl``."""
 
     def __init__(self, stack: ExitStack, folder: Path, names: Sequence[str]) -> None:
-        self._file, self._names = _opened(stack, folder / "predictions.jsonl"), names
+        self._file, self._names = stack.enter_context(open_text(folder / "predictions.jsonl")), names
 
     def __call__(self, frame: Frame, found: Detections) -> None:
-        line = {"source": frame.source, "frame": frame.index or 0, "width": frame.width, "height": frame.height}
-        self._file.write(json.dumps(line | {"detections": plain_detections(found, self._names)}, ensure_ascii=False))
-        self._file.write("\n")
+        line = frame_fields(frame) | {"width": frame.width, "height": frame.height}
+        if found.world is not None:
+            line["unit"] = found.world.unit
+        line["detections"] = plain_detections(found, self._names)
+        self._file.write(json.dumps(line, ensure_ascii=False) + "\n")
         self._file.flush()
 
 
 class CsvWriter:
-    """Writes ``predictions.csv``."""
+    """Writes ``predictions.csv``. It has the ``world_`` columns if the run is ``calibrated``."""
 
-    def __init__(self, stack: ExitStack, folder: Path, names: Sequence[str]) -> None:
-        self._file, self._names = _opened(stack, folder / "predictions.csv"), list(map(as_text, names))
-        self._writer = csv.writer(self._file)
-        self._writer.writerow(CSV_COLUMNS)
+    def __init__(self, stack: ExitStack, folder: Path, names: Sequence[str], calibrated: bool = False) -> None:
+        self._file = stack.enter_context(open_text(folder / "predictions.csv"))
+        self._names = [as_text(name) for name in names]
+        self._writer = csv.DictWriter(self._file, CSV_COLUMNS + WORLD_COLUMNS if calibrated else CSV_COLUMNS)
+        self._writer.writeheader()
 
     def __call__(self, frame: Frame, found: Detections) -> None:
+        shared = frame_fields(frame) | {"source": as_text(frame.source)}
         for row in plain_detections(found, self._names):
-            values = (row.get(column, "") for column in CSV_COLUMNS[2:-8])
-            corners = (value for corner in row["corners"] for value in corner)
-            self._writer.writerow((as_text(frame.source), frame.index or 0, *values, *corners))
+            coordinates = (value for corner in row.pop("corners") for value in corner)
+            row |= zip(_CORNERS, coordinates, strict=True)
+            row |= {f"world_{name}": value for name, value in row.pop("world", {}).items()}
+            self._writer.writerow(shared | row)
         self._file.flush()
 
 
@@ -76,9 +123,10 @@ class TxtWriter:
         (folder / NAMES_FILE).write_text("".join(" ".join(name.splitlines()) + "\n" for name in names), "utf-8")
 
     def __call__(self, frame: Frame, found: Detections) -> None:
-        path = self._folder / f"{frame.name}.txt"
-        extra = [column for column in (found.conf if self._with_conf else None, found.id) if column is not None]
-        if len(found):
-            path.write_text(yolo_rows(found.cls, found.corners, (frame.width, frame.height), extra))
-        else:
-            path.unlink(missing_ok=True)  # an earlier run's, in a reused folder
+        if not len(found):
+            return
+        extra = [found.conf] if self._with_conf else []
+        if found.id is not None:
+            extra.append(found.id)
+        rows = yolo_rows(found.cls, found.corners, (frame.width, frame.height), extra)
+        (self._folder / f"{frame.name}.txt").write_text(rows)

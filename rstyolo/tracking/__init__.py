@@ -1,5 +1,1 @@
-"""Following objects from frame to frame."""
-
-from rstyolo.utils.offline import import_ultralytics
-
-import_ultralytics()
+"""Following objects from frame to frame, with NumPy and OpenCV alone."""

@@ -1,104 +1,163 @@
-"""Ultralytics' ByteTrack, matching by true rotated overlap and following each object's bearing."""
+"""Giving the detections of successive frames their ids, steady angles and speeds."""
 
+import itertools
+from collections.abc import Iterator
 from dataclasses import replace
-from pathlib import Path
-from types import SimpleNamespace
-from typing import Any
+from functools import partial
 
-import lap  # noqa: F401  # if it were missing, Ultralytics would try to install it
 import numpy as np
-import yaml
-from ultralytics.trackers.basetrack import TrackState
-from ultralytics.trackers.byte_tracker import BYTETracker, STrack
-from ultralytics.trackers.utils.matching import linear_assignment
 
 from rstyolo.geometry.boxes import align_to_angle, canonical, envelopes
-from rstyolo.geometry.iou import box_iou
-from rstyolo.geometry.neighbours import measure_pairs, overlapping_pairs
+from rstyolo.geometry.calibration import Calibration
+from rstyolo.geometry.projective import project
+from rstyolo.imagery.video.base import USUAL_FPS
+from rstyolo.inference.frames import Frame
 from rstyolo.structures.detections import Detections
-from rstyolo.tracking.angle_filter import AngleFilter
-from rstyolo.utils.errors import UserError
-from rstyolo.utils.files import CFG
+from rstyolo.tracking.association import Forecast, Matches, associate, common_shift
+from rstyolo.tracking.camera_motion import CameraMotion
+from rstyolo.tracking.settings import TrackerSettings
+from rstyolo.tracking.speed import Speedometer
+from rstyolo.tracking.track import Box, Track
 
-_WEAK_MATCH = 0.6  # one minus the IoU that a low-scoring detection needs
-
-
-def read_settings(name: str) -> SimpleNamespace:
-    """Read a tracker YAML over the defaults."""
-    defaults = yaml.safe_load((CFG / "trackers/bytetrack.yaml").read_bytes())
-    path = Path(name).expanduser()
-    try:
-        given = (
-            {} if name in ("bytetrack", "bytetrack.yaml") and not path.exists() else yaml.safe_load(path.read_bytes())
-        )
-    except (OSError, yaml.YAMLError):
-        given = None
-    if not isinstance(given, dict) or given.get("tracker_type", "bytetrack") != "bytetrack":
-        raise UserError(
-            f"tracker={name} must be bytetrack.yaml, or a changed copy of {CFG / 'trackers/bytetrack.yaml'}"
-        )
-    for key, value in given.items():
-        if key not in defaults or isinstance(value, int | float) == (key == "tracker_type"):
-            raise UserError(f"{path}: `{key}: {value}` is not valid; the keys are {', '.join(defaults)}")
-    return SimpleNamespace(**defaults | given)
+_SURE_SCORE = 0.5  # confirms a new track in its second frame, even if its boxes do not overlap
+_EDGE = 2.0  # pixels; a box this near to the frame's edge may be cut
 
 
-class Track(STrack):
-    """One object, or one detection that may become one."""
-
-    def __init__(self, xywh: np.ndarray, score: float, cls: Any) -> None:
-        super().__init__(xywh, score, cls)
-        self.box: list[float] = xywh[:5].tolist()
-        self.bearing = AngleFilter(self.box)
-
-    def _aligned(self, detection: "Track", frame_id: int) -> "Track":
-        box = self.bearing.aligned(detection.box, frame_id - self.frame_id)
-        self.bearing.update(box, frame_id - self.frame_id)
-        detection._tlwh = np.array([box[0] - box[2] / 2, box[1] - box[3] / 2, *box[2:4]], np.float32)
-        return detection
-
-    def update(self, new_track: "Track", frame_id: int) -> None:
-        super().update(self._aligned(new_track, frame_id), frame_id)
-
-    def re_activate(self, new_track: "Track", frame_id: int, new_id: bool = False) -> None:
-        super().re_activate(self._aligned(new_track, frame_id), frame_id, new_id)
+def _project(homography: np.ndarray, points: np.ndarray) -> np.ndarray:
+    x, y = project(homography, points.real, points.imag)
+    return x + 1j * y
 
 
-class Tracker(BYTETracker):
-    """Gives the detections of successive frames their ids."""
+class Tracker:
+    """Tracks one video. ``ids`` gives the numbers of new tracks, so that several videos can share it."""
 
-    track_class = Track
+    def __init__(self, settings: TrackerSettings, ids: Iterator[int] | None = None) -> None:
+        self._settings, self._ids = settings, ids or itertools.count(1)
+        self._camera = CameraMotion()
+        self._tracks: list[Track] = []
+        self._pixel_speeds, self._world_speeds = Speedometer(), Speedometer()
+        self._to_first_frame = np.eye(3)
+        self._previous: Frame | None = None
+        self._has_shifted = False  # most tracks left their paths together in the frame before
 
-    def get_dists(self, tracks: list[Track], detections: list[Track]) -> np.ndarray:
-        """Return one minus the true IoU of each track's expected box with each detection."""
-        overlap = np.zeros((len(tracks), len(detections)))
-        if overlap.size:
-            rows = [(*t.mean[:2], *t.bearing.sides, t.bearing.expected(self.frame_id - t.frame_id)) for t in tracks]
-            expected, found = np.array(rows), np.array([detection.box for detection in detections])
-            i, j = overlapping_pairs(envelopes(expected), envelopes(found))
-            overlap[i, j] = measure_pairs(box_iou, expected, found, i, j)
-        return 1 - overlap * (np.array([detection.score for detection in detections]) if self.args.fuse_score else 1)
+    def update(self, frame: Frame, found: Detections, calibration: Calibration | None = None) -> Detections:
+        """Return the next frame's detections that belong to a track, and set the frame's ``motion``."""
+        found = found[found.conf >= min(self._settings.track_low_thresh, self._settings.track_high_thresh)]
+        frames = self._frames_since_previous(frame)
+        for track in self._tracks:
+            track.age += frames
+        forecast, shift = self._follow_camera(frame, found)
+        matches = associate(forecast, found, self._settings, shift)
+        seen = self._update_tracks(found, matches)
+        self._tracks = [track for track in self._tracks if self._is_alive(track, frame)]
+        self._previous = replace(frame, pixels=None)
+        frame.motion = self._to_first_frame
+        return self._measure(frame, _smoothed(found[np.array(list(seen), int)], list(seen.values())), calibration)
 
-    def _second_association(
-        self, pool: list[Track], left: list[int], weak: list[Track], activated: list, refound: list, lost: list
-    ) -> None:
-        tracks = [pool[index] for index in left if pool[index].state == TrackState.Tracked]
-        matches, unmatched, _ = linear_assignment(self.get_dists(tracks, weak), thresh=_WEAK_MATCH)
-        self._apply_matches(matches, tracks, weak, activated, refound)
-        super()._second_association(tracks, list(unmatched), [], activated, refound, lost)
+    def _frames_since_previous(self, frame: Frame) -> float:
+        """Return the time since the frame before, in frames of at most 1/30 s, for which the filters are made."""
+        previous = self._previous
+        if previous is None or previous.index is None or frame.index is None or frame.index <= previous.index:
+            return 1.0
+        if frame.fps is None or frame.time is None or previous.time is None:  # times of arrival are too uneven
+            return frame.index - previous.index
+        return max((frame.time - previous.time) * max(frame.fps, USUAL_FPS), 0.1)
 
-    def follow(self, found: Detections) -> Detections:
-        """Return the next frame's detections that belong to a track, with ids and smoothed angles and headings."""
-        self.update(found)
-        tracks = sorted((track for track in self.tracked_stracks if track.is_activated), key=lambda track: track.idx)
-        found = found[np.array([track.idx for track in tracks], np.intp)]
-        for track, heading in zip(tracks, found.heading, strict=True) if found.heading is not None else ():
-            track.bearing.add_front(heading)
-        angles = np.array([track.bearing.angle for track in tracks])
-        return replace(
-            found,
-            xywhr=canonical(np.column_stack((align_to_angle(found.xywhr, angles)[:, :4], angles))),
-            id=np.array([track.track_id for track in tracks], np.int64),
-            theta_unwrapped=angles,
-            heading=np.array([track.bearing.heading() for track in tracks]),
-        )
+    def _follow_camera(self, frame: Frame, found: Detections) -> tuple[Forecast, complex]:
+        """Move the tracks with the picture. Returns their forecast, and a step that they seem to share beyond it."""
+        can_look = self._settings.follows_camera and frame.pixels is not None and frame.scene is None
+        step = self._camera.update(frame.pixels, found.xywhr) if can_look and frame.pixels is not None else None
+        if step is not None:
+            self._move_picture(step)
+        forecast = Forecast.of(self._tracks)
+        shift = common_shift(forecast, found)
+        is_sudden = shift and not self._has_shifted and not forecast.is_new.all()
+        self._has_shifted = bool(shift)
+        if can_look and step is None and is_sudden:  # the background is too plain to show the jolt
+            self._move_picture(np.array([[1, 0, shift.real], [0, 1, shift.imag], [0, 0, 1]]))
+            return Forecast.of(self._tracks), 0j
+        return forecast, shift
+
+    def _move_picture(self, step: np.ndarray) -> None:
+        if np.allclose(step, np.eye(3), rtol=0, atol=1e-10):
+            return
+        self._to_first_frame = self._to_first_frame @ np.linalg.inv(step)
+        self._to_first_frame /= np.linalg.norm(self._to_first_frame[2])
+        self._pixel_speeds.transform(partial(_project, step))
+        centres = np.array([track.centre for track in self._tracks], complex)
+        axes = np.exp(1j * np.array([track.shape.angle for track in self._tracks]))
+        moved = _project(step, centres)
+        factors = (_project(step, centres + axes) - moved) / axes
+        for track, centre, factor in zip(self._tracks, moved.tolist(), factors.tolist(), strict=True):
+            track.transform(centre, factor)
+        self._tracks = list(itertools.compress(self._tracks, np.isfinite(factors)))
+
+    def _update_tracks(self, found: Detections, matches: Matches) -> dict[int, Track]:
+        """Continue and start tracks. Returns the confirmed ones of this frame, by their detections' indices."""
+        for track in self._tracks:
+            track.misses += 1
+        continued = dict(zip(matches.detections.tolist(), matches.tracks.tolist(), strict=True))
+        overlapping = set(matches.detections[matches.overlaps].tolist())
+        least_new_score = max(self._settings.new_track_thresh, self._settings.track_high_thresh)
+        seen = {}
+        for index, (box, conf, class_index) in enumerate(
+            zip(found.xywhr.tolist(), found.conf.tolist(), found.cls.tolist(), strict=True)
+        ):
+            if index in continued:
+                track = self._tracks[continued[index]]
+                track.update(Box(*box))
+                track.cls = class_index
+                is_confirmed = track.hits > 2 or index in overlapping or conf >= _SURE_SCORE
+            elif conf >= least_new_score:
+                track = Track.start(Box(*box), class_index)
+                self._tracks.append(track)
+                is_confirmed = self._previous is None
+            else:
+                continue
+            if track.id is None and is_confirmed:
+                track.id = next(self._ids)
+            if track.id is not None:
+                seen[index] = track
+        return seen
+
+    def _is_alive(self, track: Track, frame: Frame) -> bool:
+        if track.misses == 0:
+            return True
+        if track.misses > (1 if track.id is None else self._settings.track_buffer):
+            return False
+        centre = track.expected_centre()
+        is_in_view = 0 <= centre.real <= frame.width and 0 <= centre.imag <= frame.height
+        return is_in_view or not track.is_moving or track.age < 3  # one that has left must not take a newcomer
+
+    def _measure(self, frame: Frame, found: Detections, calibration: Calibration | None) -> Detections:
+        """Add the places on the calibrated plane and, in a video, the speeds."""
+        assert found.id is not None
+        world = calibration.locate(found.xywhr, found.heading, frame.motion) if calibration else None
+        if frame.time is None:
+            return replace(found, world=world)
+        bounds = envelopes(found.xywhr)
+        is_cut = ((bounds[:, :2] < _EDGE) | (bounds[:, 2:] > (frame.width - _EDGE, frame.height - _EDGE))).any(axis=1)
+        speed = self._pixel_speeds.update(frame.time, found.id, found.xywhr[:, 0] + 1j * found.xywhr[:, 1], is_cut)
+        if world is not None:
+            world = replace(
+                world, speed=self._world_speeds.update(frame.time, found.id, world.x + 1j * world.y, is_cut)
+            )
+        return replace(found, speed=speed, world=world)
+
+
+def _smoothed(found: Detections, tracks: list[Track]) -> Detections:
+    """Return the detections with their tracks' ids, angles and headings."""
+    if found.heading is not None:
+        confidences = np.full(len(found), np.nan) if found.heading_conf is None else found.heading_conf
+        for track, heading, confidence in zip(tracks, found.heading.tolist(), confidences.tolist(), strict=True):
+            track.shape.add_vote(heading, confidence)
+    angles = np.array([track.shape.angle for track in tracks])
+    boxes = np.column_stack((align_to_angle(found.xywhr, angles)[:, :4], angles))
+    return replace(
+        found,
+        xywhr=canonical(boxes),
+        id=np.array([track.id for track in tracks], np.int64),
+        theta_unwrapped=angles,
+        heading=np.array([track.shape.heading() for track in tracks]),
+        heading_conf=None if found.heading_conf is None else np.array([track.shape.heading_conf() for track in tracks]),
+    )

@@ -20,6 +20,7 @@ _PACKAGE = Path(__file__).parents[1]
 _SHIPPED = _PACKAGE if (_PACKAGE / "cfg").is_dir() else _PACKAGE.parent  # inside a wheel; beside it in a checkout
 CFG = _SHIPPED / "cfg"
 ASSETS = _SHIPPED / "assets"
+DEFAULT_PROJECT = "runs/obb"
 
 
 def _private_temp_folder() -> Path:
@@ -54,7 +55,7 @@ def cache_folder(kind: str) -> Path:
 
 def new_run_folder(project: str | None, name: str, exist_ok: bool) -> Path:
     """Create ``project/name``, or the first free of ``name-2``, ``name-3`` …; two processes never get the same."""
-    parent = Path(project or "runs/obb").expanduser()
+    parent = Path(project or DEFAULT_PROJECT).expanduser()
     for number in itertools.count(1):
         folder = parent / (name if number == 1 else f"{name}-{number}")
         folder.parent.mkdir(parents=True, exist_ok=True)

@@ -16,7 +16,7 @@ from pathlib import Path
 
 from rstyolo.utils import console
 from rstyolo.utils.errors import UserError
-from rstyolo.utils.files import new_run_folder, normalize_name
+from rstyolo.utils.files import DEFAULT_PROJECT, new_run_folder, normalize_name
 
 RECORD = ".rstyolo-files.jsonl"
 
@@ -101,7 +101,7 @@ def _predates_records(folder: Path) -> bool:
     has_drawings = any(folder.glob("*.jpg")) or any(folder.glob("*.mp4"))
     if (folder / "labels").exists():
         return has_drawings and (folder / "classes.txt").is_file()
-    return has_drawings and folder.absolute().parent.match("runs/obb")
+    return has_drawings and folder.absolute().parent.match(DEFAULT_PROJECT)
 
 
 def _set_aside(folder: Path, names: list[str]) -> None:

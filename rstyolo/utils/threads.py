@@ -12,7 +12,7 @@ R = TypeVar("R")
 
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 WORKERS = max(1, min(4, CORES // 2))
-"""Threads for decoding, or for drawing and saving; the network has the other cores."""
+"""Threads for decoding, or for drawing and saving; the model has the other cores."""
 
 _END: Any = object()
 

@@ -9,6 +9,7 @@ from PIL import Image, ImageDraw, ImageFont
 
 Colour = tuple[int, int, int]
 
+FONT_SHARE = 0.8  # of the height of a line of text
 _LONGEST = 60  # characters; more would hide the picture
 _rendering = threading.Lock()  # FreeType faces are not thread-safe
 
@@ -62,14 +63,15 @@ def _font(file: str | None, size: int) -> ImageFont.FreeTypeFont | ImageFont.Ima
     return ImageFont.truetype(file, size) if file else ImageFont.load_default(size)
 
 
-@lru_cache(2048)
-def tag(text: str, height: int, colour: Colour) -> np.ndarray:
-    """Return a patch of a colour, ``height`` pixels high, with one line of text in black or white. Do not change it."""
+@lru_cache(4096)
+def tag(text: str, height: int, colour: Colour, ink: Colour | None = None) -> np.ndarray:
+    """Return a read-only patch of a colour, ``height`` pixels high, with a line of text in black, white or ``ink``."""
     text = " ".join(text.split())
     text = text if len(text) <= _LONGEST else text[: _LONGEST - 3] + "..."
-    ink = (0, 0, 0) if np.dot(colour, (0.114, 0.587, 0.299)) > 140 else (255, 255, 255)
+    is_light = np.dot(colour, (0.114, 0.587, 0.299)) > 140
+    ink = ink or ((0, 0, 0) if is_light else (255, 255, 255))
     with _rendering:
-        font = _font(None if text.isascii() else _font_for(text) or _font_files()[0], round(0.8 * height))
+        font = _font(None if text.isascii() else _font_for(text) or _font_files()[0], max(round(FONT_SHARE * height), 1))
         margin = max(height // 8, 1)
         patch = Image.new("RGB", (round(font.getlength(text)) + 2 * margin, height), colour)
         ImageDraw.Draw(patch).text((margin, round(0.77 * height)), text, ink, font, anchor="ls")

@@ -1,9 +1,7 @@
-import http.server
 import io
 import math
+import re
 import shutil
-import threading
-import time
 import tracemalloc
 from pathlib import Path
 
@@ -15,23 +13,21 @@ from PIL import Image
 
 from rstyolo import RSTYOLO, Detector, UserError
 from rstyolo.data.synthetic.shapes import draw_sample
-from rstyolo.inference.video import Video
-from rstyolo.outputs.video import VideoFile
-from tests.helpers import cli, json_lines, read, run, write
+from rstyolo.imagery.video.writer import VideoWriter
+from tests.helpers import blank, cli, json_lines, read, run, write
+from tests.videos import serving, table, write_numbered, zero_frames
 
 IMAGE = draw_sample(np.random.default_rng(3))[0]
 
 
 def write_video(name, frames, fps=12.5):
-    video = VideoFile(Path(name), 320, 240, fps)
-    for index in range(frames):
-        video.write(np.ascontiguousarray(np.roll(IMAGE, index % 20, 1)[:240]), index)
-    video.close()
+    with VideoWriter(Path(name), 320, 240, fps) as video:
+        for index in range(frames):
+            video.write(np.ascontiguousarray(np.roll(IMAGE, index % 20, 1)[:240]), index / fps)
     return name
 
 
 def test_all_outputs_describe_the_same_canonical_boxes(model):
-    """Cases A1 and A28."""
     write("in/a.png", IMAGE)
     folder = run(
         "predict", model=model, source="in", save_txt=True, save_json=True, save_csv=True, save_crop=True
@@ -40,10 +36,10 @@ def test_all_outputs_describe_the_same_canonical_boxes(model):
     assert len(found) > 1 and (found.xywhr[:, 2] >= found.xywhr[:, 3]).all()
     assert ((-math.pi / 2 <= found.xywhr[:, 4]) & (found.xywhr[:, 4] < math.pi / 2)).all()
     rows = json_lines(folder)[0]["detections"]
-    table = np.genfromtxt(folder / "predictions.csv", delimiter=",", names=True)
+    columns = np.genfromtxt(folder / "predictions.csv", delimiter=",", names=True)
     for name, column in zip(("cx", "cy", "w", "h", "theta", "heading"), (*found.xywhr.T, found.heading), strict=True):
         np.testing.assert_allclose([row[name] for row in rows], column, atol=2e-3)
-        np.testing.assert_allclose(table[name], column, atol=2e-3)
+        np.testing.assert_allclose(columns[name], column, atol=2e-3)
     labels = read(shutil.copytree(folder / "labels", "in", dirs_exist_ok=True))[1][0].labels
     np.testing.assert_allclose(labels.boxes, found.xywhr, atol=2e-3)
     np.testing.assert_allclose(labels.headings, found.heading, atol=2e-3)
@@ -69,7 +65,6 @@ def test_an_unreadable_image_is_skipped_and_the_status_says_so(model):
 
 
 def test_arrays_paths_and_pil_images_agree_also_with_exif(model):
-    """Case A23."""
     exif, file = Image.Exif(), io.BytesIO()
     exif[0x0112] = 6
     Image.fromarray(np.rot90(IMAGE[:, :250, ::-1])).save(file, "PNG", exif=exif)
@@ -115,37 +110,107 @@ def test_memory_is_flat_over_a_long_video(model):
     assert peaks[2] < peaks[1] + 30 * 320 * 240 * 3
 
 
-def test_a_live_source_drops_stale_frames():
-    for keep_all in (False, True):
-        frames = Video(write_video("in.mp4", 40), "live", 1).newest_frames(keep_all)
-        first = next(frames)
-        while any(thread.name.endswith("(read)") for thread in threading.enumerate()):  # a consumer slower than any
-            time.sleep(0.01)
-        indices = [first.index, *(frame.index for frame in frames)]
-        assert indices[-1] == 39 and (len(indices) == 40 if keep_all else len(indices) <= 2)
+def test_a_damaged_video_is_read_to_its_end_and_counts_as_skipped(model, capsys):
+    source = zero_frames(write_numbered("in.mp4", 30), range(14, 15))
+    done = run("predict", model=model, source=source, save=False, save_json=True)
+    lines = json_lines(done.folder)
+    assert [line["frame"] for line in lines] == [index for index in range(30) if index != 14]
+    assert [line["time"] for line in lines] == pytest.approx([line["frame"] / 25 for line in lines])
+    assert done.skipped == ["in"] and "1 frame could not be read (14)" in capsys.readouterr().err
 
 
-class Camera(http.server.BaseHTTPRequestHandler):
-    def do_GET(self):
-        self.send_response(200 if "live" in self.path else 404)
-        self.send_header("Content-Type", "multipart/x-mixed-replace; boundary=frame")
-        self.end_headers()
-        picture = cv2.imencode(".jpg", IMAGE)[1].tobytes()
-        head = b"--frame\r\nContent-Type: image/jpeg\r\nContent-Length: %d\r\n\r\n" % len(picture)
-        self.wfile.write((head + picture + b"\r\n") * 10 * ("live" in self.path))
-
-    def log_message(self, *_):
-        pass
+def test_the_drawn_video_keeps_a_variable_frame_rate(model):
+    ticks = [0, 1, 2, 17, 18, 40, 41, 43]
+    folder = run("predict", model=model, source=write_numbered("in.mp4", 8, ticks=ticks)).folder
+    with av.open(folder / "in.mp4") as file:
+        assert [frame.time for frame in file.decode()] == pytest.approx([tick / 25 for tick in ticks], abs=1e-4)
 
 
-@pytest.mark.parametrize(("page", "status"), [("live", 0), ("gone", 1)])
+def test_every_output_numbers_frames_from_zero_and_ids_are_unique_across_files(model):
+    sources = [write_video("a.mp4", 3), write_video("b.mp4", 3)]
+    keys = dict.fromkeys(("save_txt", "save_csv", "save_frames", "save_crop"), True)
+    folder = run("track", model=model, source=write("list.csv", ",".join(sources)), **keys).folder
+    rows = table(folder / "predictions.csv")
+    names = {f"{Path(row['source']).stem}_{row['frame']}" for row in rows}
+    assert names == {f"{stem}_{index}" for stem in "ab" for index in range(3)}
+    assert names == {path.stem for path in folder.glob("labels/*")} == {path.stem for path in folder.glob("*_frames/*")}
+    assert names == {path.stem.rpartition("_")[0] for path in folder.glob("crops/*/*")}
+    first, second = ({row["id"] for row in rows if row["source"] == source} for source in sources)
+    assert first and not first & second
+    assert sorted(row["id"] for row in table(folder / "tracks.csv")) == sorted(first | second)
+
+
+def test_the_labels_of_a_video_and_of_a_frame_taken_from_it_stay_apart(model):
+    write("in/a_1.png", IMAGE)
+    write_video("in/a.mp4", 2)
+    folder = run("predict", model=model, source="in", save_txt=True, save=False).folder
+    assert len(list(folder.glob("labels/*"))) == 3
+
+
+def test_users_labels_are_neither_replaced_nor_deleted(model):
+    write("ds/images/a.png", IMAGE)
+    write("ds/images/empty.png", blank(64, 64))
+    labels = [write(f"ds/labels/{stem}.txt", "mine") for stem in ("a", "empty")]
+    keys = {"model": model, "source": "ds/images", "project": ".", "name": "ds", "exist_ok": True}
+    with pytest.raises(UserError, match="did not write"):
+        run("predict", save_txt=True, **keys)
+    run("predict", **keys)
+    assert [path.read_text() for path in labels] == ["mine", "mine"]
+
+
+def test_a_reused_folder_loses_the_stale_outputs_of_its_sources_and_keeps_the_others(model):
+    keys = {"model": model, "exist_ok": True, "save_crop": True, "save_txt": True}
+    for name in ("a.png", "b.png"):
+        folder = run("predict", source=write(name, IMAGE), **keys).folder
+    run("predict", source=write("a.png", blank(64, 64)), **keys)
+    assert {path.name[0] for path in folder.glob("crops/*/*")} == {"b"}
+    assert [path.name for path in folder.glob("labels/*")] == ["b.txt"]
+
+
+def test_an_extreme_or_unreadable_image_does_not_end_a_folder(model, capsys):
+    write("in/a.png", blank(70000, 20))
+    write("in/b.png", blank(1, 1))
+    write("in/c.heic", b"\0\0\0\x18ftypheic")
+    write("in/d.png", IMAGE)
+    done = run("predict", model=model, source="in", save_json=True, save_crop=True)
+    assert [Path(line["source"]).stem for line in json_lines(done.folder)] == ["a", "b", "d"]
+    assert done.skipped == ["c"] and "c.heic" in capsys.readouterr().err
+    assert {path.stem for path in done.folder.glob("*.jpg")} == {"a", "b", "d"}
+
+
+def test_the_summary_counts_objects_and_images(model, capsys):
+    write("in/a.png", IMAGE)
+    write("in/b.png", IMAGE)
+    folder = run("predict", model=model, source="in", save_json=True, save=False).folder
+    count = sum(len(line["detections"]) for line in json_lines(folder))
+    assert re.search(rf"Found {count} objects \(\w+: \d+.*\) in 2 images, at \d+ ms each", capsys.readouterr().out)
+
+
+def test_show_boxes_and_font_size_change_the_drawing(model):
+    source = write("a.png", IMAGE)
+    styles = ({"show_boxes": False}, {"font_size": 8}, {"font_size": 24})
+    drawings = [cv2.imread(run("predict", model=model, source=source, **keys).folder / "a.jpg") for keys in styles]
+    plain, small, large = ((abs(drawn.astype(int) - IMAGE).max(axis=2) > 90).mean() for drawn in drawings)
+    assert plain < 0.005 < small < large / 1.5
+
+
+@pytest.mark.parametrize(("page", "status"), [("live", 3), ("gone", 1)])
 def test_a_streams_password_appears_nowhere(model, page, status):
-    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Camera) as server:
-        threading.Thread(target=server.serve_forever).start()
-        source = f"http://admin:hunter2@127.0.0.1:{server.server_port}/{page}?password=hunter2"
-        done = cli("predict", "save_json", "save_csv", "save_txt", model=model, source=source)
-        server.shutdown()
+    with serving([[IMAGE] * 10] if page == "live" else []) as address:
+        source = f"http://admin:hunter2@{address}/{page}?password=hunter2"
+        done = cli("predict", "save_json", "save_csv", "save_txt", model=model, source=source, reconnect=0.2)
     assert done.returncode == status, done.stderr
     files = [path for path in Path().rglob("*") if path.is_file()]
     assert "hunter2" not in done.stdout + done.stderr + "".join(f"{path}{path.read_bytes()}" for path in files)
-    assert status or json_lines("runs/obb/predict")[0]["detections"]
+    assert status == 1 or json_lines("runs/obb/predict")[0]["detections"]
+
+
+def test_several_streams_are_tracked_side_by_side(model):
+    with serving([[IMAGE] * 4]) as first, serving([[IMAGE] * 6]) as second:
+        source = write("list.streams", f"http://{first}/a\nhttp://{second}/b\n")
+        folder = run("track", model=model, source=source, save_json=True, stream_buffer=True, reconnect=0).folder
+    ids = {"a": [], "b": []}
+    for line in json_lines(folder):
+        ids[line["source"][-1]].append({each["id"] for each in line["detections"]})
+    assert ids["a"] == [ids["a"][0]] * 4 and ids["b"] == [ids["b"][0]] * 6 and not ids["a"][0] & ids["b"][0]
+    assert sorted(len(list(av.open(path).decode())) for path in folder.glob("*.mp4")) == [4, 6]

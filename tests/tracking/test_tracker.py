@@ -4,15 +4,25 @@ import numpy as np
 import pytest
 
 from rstyolo.geometry.boxes import canonical, wrap
-from rstyolo.tracking.tracker import Tracker, read_settings
-from rstyolo.utils.errors import UserError
-from tests.helpers import detections, write
+from rstyolo.inference.frames import Frame
+from rstyolo.structures.detections import Detections
+from rstyolo.tracking.settings import read_settings
+from rstyolo.tracking.tracker import Tracker
+from tests.helpers import blank, detections, write
 from tests.oracles import box
 
+PLAIN = blank(48, 48)
 
-def follow(frames, **columns):
-    tracker = Tracker(read_settings("bytetrack.yaml"))
-    return [tracker.follow(detections(boxes, **columns if len(boxes) else {})) for boxes in frames]
+
+def follow(frames, settings="bytetrack.yaml", stride=1, scores=None):
+    """Track boxes, or whole detections, on a plain picture at 30 frames a second."""
+    tracker, results = Tracker(read_settings(settings)), []
+    for step, found in enumerate(frames):
+        if not isinstance(found, Detections):
+            found = detections(found, conf=np.full(len(found), scores[step] if scores else 0.9))
+        frame = Frame("video", 4000, 4000, PLAIN, index=step * stride, time=step * stride / 30, fps=30)
+        results.append(tracker.update(frame, found))
+    return results
 
 
 def column(results, name):
@@ -20,7 +30,6 @@ def column(results, name):
 
 
 def test_the_angle_is_unwrapped_and_sides_do_not_swap():
-    """Case A29."""
     results = follow([[box(100, 100, 100, 20, degrees)] for degrees in (88, 89, -90, -89)])
     assert set(column(results, "id")) == {1}
     np.testing.assert_allclose(np.degrees(column(results, "theta_unwrapped")), [88, 89, 90, 91], atol=1e-6)
@@ -50,22 +59,59 @@ def test_parked_diagonal_neighbours_keep_their_ids_and_get_no_heading():
     assert all(found.id.tolist() == list(range(1, 501)) and np.isnan(found.heading).all() for found in results)
 
 
-def test_one_wrong_heading_is_outvoted_and_a_weak_detection_continues_a_track():
-    tracker, row = Tracker(read_settings("bytetrack.yaml")), [box(100, 100, 60, 20, 0)]
-    for heading, conf in ((math.pi, 0.9), (math.pi, 0.9), (0, 0.15)):
-        found = tracker.follow(detections(row, heading=np.array([heading]), conf=np.array([conf])))
-    assert (found.id.tolist(), found.heading.tolist()) == ([1], [pytest.approx(math.pi)])
+def test_one_wrong_heading_is_outvoted():
+    row = [box(100, 100, 60, 20, 0)]
+    votes = ((math.pi, 0.9), (math.pi, 0.9), (0, 0.6))
+    last = follow([detections(row, heading=np.array([h]), heading_conf=np.array([p])) for h, p in votes])[-1]
+    assert last.heading.tolist() == [pytest.approx(math.pi)]
+    assert last.heading_conf[0] == pytest.approx((0.9 + 0.9 + 0.4) / 3, abs=0.02)
 
 
-def test_settings_are_checked():
-    assert read_settings(str(write("mine.yaml", "track_buffer: 90"))).track_buffer == 90
-    for name in ("botsort.yaml", str(write("bad.yaml", "track_bufer: 90"))):
-        with pytest.raises(UserError, match=name):
-            read_settings(name)
+@pytest.mark.parametrize("settings", ["", "fuse_score: true\nmatch_thresh: 0.8\nmax_jump: 0"])
+def test_weak_detections_continue_a_track_but_start_none(settings):
+    path, row = str(write("tracker.yaml", settings)), [box(100, 100, 60, 20, 0)]
+    assert column(follow([row] * 5, path, scores=[0.9, 0.9, 0.2, 0.2, 0.9]), "id").tolist() == [1] * 5
+    assert column(follow([row] * 5, path, scores=[0.2] * 5), "id").tolist() == []
 
 
 def test_travel_gives_the_heading_of_a_class_without_a_front():
-    tracker = Tracker(read_settings("bytetrack.yaml"))
-    for x in range(200, 100, -5):
-        found = tracker.follow(detections([box(x, 100, 60, 20, 0)], heading=np.array([np.nan])))
-    assert found.heading.tolist() == [pytest.approx(math.pi)]
+    frames = [detections([box(x, 100, 60, 20, 0)], heading=np.array([np.nan])) for x in range(200, 100, -5)]
+    assert follow(frames)[-1].heading.tolist() == [pytest.approx(math.pi)]
+
+
+@pytest.mark.parametrize("lengths", [0.7, 1.2, 2.0])
+@pytest.mark.parametrize("degrees", [0, 45, 90], ids=["forwards", "askew", "sideways"])
+@pytest.mark.parametrize("first", [0, 3], ids=["from the start", "entering"])
+def test_a_fast_object_keeps_one_id(lengths, degrees, first):
+    frames = [[]] * first + [[box(100 + 60 * lengths * step, 300, 60, 24, degrees)] for step in range(12)]
+    assert column(follow(frames), "id").tolist() == [1] * (11 if first else 12)
+
+
+def test_max_jump_bounds_the_step_of_a_new_object():
+    frames = [[box(100 + 90 * step, 300, 60, 24, 0)] for step in range(6)]
+    assert column(follow(frames, str(write("tracker.yaml", "max_jump: 0"))), "id").tolist() == [1]
+
+
+def test_two_lanes_of_like_cars_keep_their_ids_at_a_stride_of_ten():
+    starts = np.array([0, 150, 330, 470, 690])
+    frames = [
+        [box(x + 100 + 55 * step, 300, 60, 24, 0) for x in starts]
+        + [box(x + 800 - 50 * step, 340, 60, 24, 0) for x in starts]
+        for step in range(14)
+    ]
+    assert all(found.id.tolist() == list(range(1, 11)) for found in follow(frames, stride=10))
+
+
+def test_a_jolt_over_plain_ground_keeps_ids_and_starts_no_motion():
+    rng = np.random.default_rng(0)
+    standing = np.array([box(100 + 45 * n, 200 + rng.uniform(-30, 30), 30, 12, rng.uniform(0, 180)) for n in range(10)])
+    results = follow([standing + np.array([25 * (step >= 5), 0, 0, 0, 0]) for step in range(10)])
+    assert all(found.id.tolist() == list(range(1, 11)) for found in results)
+    assert np.isnan(results[-1].heading).all() and results[-1].speed.max() < 1e-3
+
+
+@pytest.mark.parametrize(("misses", "last_id"), [(4, 1), (5, 2)])
+def test_a_lost_object_is_remembered_for_track_buffer_frames(misses, last_id):
+    row = [box(100, 100, 60, 20, 0)]
+    results = follow([row] * 3 + [[]] * misses + [row] * 2, str(write("tracker.yaml", "track_buffer: 4")))
+    assert results[-1].id.tolist() == [last_id]

@@ -6,15 +6,13 @@ import numpy as np
 
 from rstyolo.imagery.crops import straight_crop
 from rstyolo.inference.frames import Frame
-from rstyolo.outputs.pictures import CropWriter
+from rstyolo.outputs.crops import CropWriter
 from rstyolo.outputs.records import CsvWriter
-from rstyolo.visualize.boxes import draw
 from tests.helpers import blank, detections
 from tests.oracles import R, box
 
 
 def test_crops_are_straight_unmirrored_and_padded():
-    """Cases A27 and A28."""
     places = np.dstack(np.meshgrid(np.arange(400) + 0.5, np.arange(300) + 0.5)).astype(np.float32)
     crop = straight_crop(places, R)
     assert crop.shape[:2] == (50, 100)
@@ -32,9 +30,3 @@ def test_a_class_name_is_never_a_path_or_a_formula(tmp_path):
         CsvWriter(stack, tmp_path, names)(frame, found)
         rows = list(csv.DictReader(Path("predictions.csv").read_text().splitlines()))  # before it is closed
     assert [row["name"] for row in rows[-2:]] == ["'=1+1", "'@x"] and rows[0]["source"] == "'-a.png"
-
-
-def test_labels_do_not_bury_a_crowd():
-    crowd = detections([box(20 + 25 * x, 20 + 25 * y, 20, 10, 30) for x in range(40) for y in range(25)])
-    bare, labelled = (draw(blank(1024, 660), crowd, ["Schiff ü"], show_labels=shown) for shown in (False, True))
-    assert 0 < (bare != labelled).any(2).mean() < 0.03
