@@ -1,5 +1,6 @@
 """``rstyolo val``."""
 
+import time
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, fields, replace
@@ -7,27 +8,35 @@ from pathlib import Path
 
 import numpy as np
 
+from rstyolo.commands.submission import detections_by_scene
 from rstyolo.data.dataset import load_dataset
 from rstyolo.data.formats.dota_submission import write_task1
-from rstyolo.data.formats.predictions import prediction_names, read_predictions
-from rstyolo.data.labels.classes import ClassIndex
+from rstyolo.data.formats.predictions import NAMES_FILE, prediction_names, read_predictions
 from rstyolo.data.records import Dataset, Sample
-from rstyolo.evaluation.metrics import Metrics, evaluate
-from rstyolo.evaluation.table import print_table
+from rstyolo.evaluation.classes import as_one_class, class_map, ignore_other_classes, renumber, select_classes
+from rstyolo.evaluation.metrics import WANTED_PRECISION, Metrics, evaluate
+from rstyolo.evaluation.table import print_table, print_thresholds
 from rstyolo.inference.frames import Frame
 from rstyolo.inference.pipeline import Pipeline
+from rstyolo.inference.splits import detect_readable
 from rstyolo.loading import find_model, load_backend
+from rstyolo.options.base import DataOptions
 from rstyolo.options.detect import DetectOptions
 from rstyolo.options.parse import parse_options
-from rstyolo.options.train import TrainOptions
-from rstyolo.options.val import ValOptions
+from rstyolo.options.val import LOWEST_CONF, ValOptions
 from rstyolo.outputs.records import JsonLinesWriter, TxtWriter
 from rstyolo.structures.detections import Detections
 from rstyolo.structures.imagery import Imagery
 from rstyolo.utils import console
 from rstyolo.utils.errors import UserError
-from rstyolo.utils.files import new_run_folder, unique_names
-from rstyolo.visualize.plots.validation import write_report
+from rstyolo.utils.files import unique_names
+from rstyolo.utils.run_folder import run_folder
+from rstyolo.utils.yaml_io import read_yaml
+from rstyolo.visualize.plots.validation import PLOT_FILES, write_report
+
+_SUBMISSION = "Task1.zip"
+_TXT_FILES = ("labels/*.txt", NAMES_FILE)
+_ALL_FILES = ("metrics.json", "predictions.jsonl", _SUBMISSION, *_TXT_FILES, *PLOT_FILES)
 
 
 @dataclass(frozen=True)
@@ -36,70 +45,127 @@ class ValResult:
 
     folder: Path
     metrics: Metrics | None
-    skipped: tuple[Path, ...]
+    skipped: tuple[Path, ...]  # images that could not be read
+    seconds: float  # spent on detecting, or on reading the predictions
 
 
-def class_map(own: Sequence[str], dataset: Dataset) -> np.ndarray:
-    """Return the data set's index for each of a model's classes, by name; −1 for those that it lacks."""
-    index = ClassIndex(dataset.names, "the data")
-    found = np.array([index.find(name) for name in own])
-    unnamed = all(name.isdecimal() for name in dataset.names) or all(name.isdecimal() for name in own)
-    if (found < 0).all() and (unnamed or len(own) == len(dataset.names) == 1):
-        return np.where(np.arange(len(own)) < len(dataset.names), np.arange(len(own)), -1)
-    if (found < 0).all():
-        raise UserError(f"the model's classes ({', '.join(own)}) are none of the data's ({', '.join(dataset.names)})")
-    if lacking := [name for name, place in zip(own, found, strict=True) if place < 0]:
-        console.note(f"The data has no class {', '.join(lacking)}, so those detections are not scored")
-    return found
+@dataclass(frozen=True)
+class _Predictions:
+    """What a model found in a split, now or earlier."""
 
-
-def _renumbered(detections: list[Detections], mapping: np.ndarray) -> list[Detections]:
-    return [replace(found, cls=mapping[found.cls])[mapping[found.cls] >= 0] for found in detections]
+    names: tuple[str, ...]  # the model's, which its detections index
+    samples: list[Sample]  # those that could be read
+    detections: list[Detections]
+    imagery: Imagery
+    seconds: float
+    skipped: Sequence[Path] = ()
 
 
 def detect_split(pipeline: Pipeline, dataset: Dataset, samples: Sequence[Sample]) -> list[Detections]:
-    """Return each sample's detections, with the data set's class indices."""
+    """Return each sample's detections, with the dataset's class indices."""
     mapping = class_map(pipeline.meta.names, dataset)
-    return _renumbered(pipeline.detect_files([sample.image for sample in samples]), mapping)
+    return renumber(pipeline.detect_files([sample.image for sample in samples]), mapping)
 
 
-def _saved(options: ValOptions, dataset: Dataset, samples: Sequence[Sample]) -> list[Detections]:
-    used = {"conf", "classes", "bands"}
-    if idle := [f.name for f in fields(DetectOptions) if f.name not in used and getattr(options, f.name) != f.default]:
-        raise UserError(f"{idle[0]}= needs a model; predictions= are scored as they were saved")
-    folder = Path(options.predictions or "").expanduser()
+def _detect(options: ValOptions, dataset: Dataset) -> _Predictions:
+    assert options.model
+    keys = replace(options, agnostic_nms=options.agnostic_nms or options.single_cls)
+    pipeline = Pipeline(load_backend(options.model, keys), keys)
+    if dataset.names and not options.single_cls:
+        with console.verbosity(False):
+            class_map(pipeline.meta.names, dataset)  # refuse the wrong data before the work, not after it
+    started = time.perf_counter()
+    samples, detections, skipped = detect_readable(pipeline, dataset.splits[options.split])
+    seconds = time.perf_counter() - started
+    return _Predictions(pipeline.meta.names, samples, detections, pipeline.imagery, seconds, skipped)
+
+
+def _read_saved(options: ValOptions, dataset: Dataset) -> _Predictions:
+    assert options.predictions
+    for field in fields(DetectOptions):
+        if field.name not in ("conf", "classes", "bands") and getattr(options, field.name) != field.default:
+            raise UserError(f"{field.name}= needs a model; predictions= are scored as they were saved")
+    started = time.perf_counter()
+    folder, samples = Path(options.predictions).expanduser(), dataset.splits[options.split]
     names = prediction_names(folder) or dataset.names
     detections = [found[found.conf >= options.conf] for found in read_predictions(folder, samples, names)]
+    return _Predictions(names, samples, detections, Imagery(options.bands), time.perf_counter() - started)
+
+
+def _in_shared_classes(
+    options: ValOptions, dataset: Dataset, predictions: _Predictions
+) -> tuple[Dataset, list[Sample], list[Detections]]:
+    """Return the dataset, the samples and the detections, all with the classes that are to be scored."""
+    dataset, samples = replace(dataset, names=dataset.names or predictions.names), predictions.samples
+    if options.single_cls and options.classes is None:
+        mapping = np.zeros(len(predictions.names), np.int64)
+    else:
+        mapping = class_map(predictions.names, dataset)
     if options.classes is not None:
-        detections = [found[np.isin(found.cls, options.classes)] for found in detections]
-    return _renumbered(detections, class_map(names, dataset))
+        mapping = select_classes(mapping, options.classes, predictions.names)
+        samples = ignore_other_classes(samples, mapping)
+    if options.single_cls:
+        dataset, samples = as_one_class(dataset, samples)
+        mapping = np.minimum(mapping, 0)
+    return dataset, samples, renumber(predictions.detections, mapping)
+
+
+def _in_area(sample: Sample, found: Detections) -> Detections:
+    return found[sample.in_area(found.xywhr[:, :2])]
 
 
 def _with_data(options: ValOptions) -> ValOptions:
     """Without ``data=``, take that of the run folder in which the model lies."""
     if options.data or not options.model:
         return options
-    if not (stored := find_model(options.model).absolute().parent.with_name("args.yaml")).is_file():
+    stored = find_model(options.model).absolute().parent.with_name("args.yaml")
+    if not stored.is_file():
         return options
-    run = parse_options(TrainOptions, {"cfg": stored})
-    return replace(options, data=run.data, path=options.path or run.path, labels=options.labels or run.labels)
+    names = [field.name for field in fields(DataOptions) if getattr(options, field.name) == field.default]
+    trained = read_yaml(stored, as_text=names)
+    inherited = parse_options(DataOptions, {name: trained[name] for name in names if name in trained})
+    return replace(options, **{name: getattr(inherited, name) for name in names})
 
 
-def _write_detections(folder: Path, options: ValOptions, dataset: Dataset, detections: list[Detections]) -> None:
-    samples = dataset.splits[options.split]
+def _files_written(options: ValOptions) -> list[str]:
+    files = ["metrics.json"]
+    if options.plots:
+        files += PLOT_FILES
+    if options.save_txt:
+        files += _TXT_FILES
+    if options.save_json:
+        files.append("predictions.jsonl")
+    if options.save_json or options.split == "test":
+        files.append(_SUBMISSION)
+    return files
+
+
+def _write_detections(
+    folder: Path, options: ValOptions, names: Sequence[str], samples: list[Sample], detections: list[Detections]
+) -> None:
     with ExitStack() as stack:
-        sinks: list[TxtWriter | JsonLinesWriter] = (
-            [TxtWriter(folder, dataset.names, options.save_conf)] if options.save_txt else []
-        )
-        sinks += [JsonLinesWriter(stack, folder, dataset.names)] if options.save_json else []
-        for sample, found, stem in zip(samples, detections, unique_names(s.image.stem for s in samples), strict=True):
-            for sink in sinks:
-                sink(Frame(str(sample.image), sample.width, sample.height, None, stem=stem), found)
+        writers: list[TxtWriter | JsonLinesWriter] = []
+        if options.save_txt:
+            writers.append(TxtWriter(folder, names, options.save_conf))
+        if options.save_json:
+            writers.append(JsonLinesWriter(stack, folder, names))
+        stems = unique_names(sample.image.stem for sample in samples)
+        for sample, found, stem in zip(samples, detections, stems, strict=True):
+            for write in writers:
+                write(Frame(str(sample.image), sample.width, sample.height, None, stem=stem), found)
+    if _SUBMISSION in _files_written(options):
+        write_task1(folder / _SUBMISSION, names, detections_by_scene(samples, detections, options))
+        console.note(f"Wrote {folder / _SUBMISSION}, in the form that DOTA's server takes")
 
 
-def _only_classes(samples: list[Sample], kept: np.ndarray) -> list[Sample]:
-    flagged = (sample.labels.ignored | ~np.isin(sample.labels.classes, kept) for sample in samples)
-    return [replace(s, labels=replace(s.labels, ignored=flags)) for s, flags in zip(samples, flagged, strict=True)]
+def _score(options: ValOptions, dataset: Dataset, samples: list[Sample], detections: list[Detections]) -> Metrics:
+    conf = options.conf if "conf" in options.given or options.conf != LOWEST_CONF else None
+    wanted_precision = WANTED_PRECISION if options.precision is None else options.precision
+    metrics = evaluate(replace(dataset, ap=options.ap or dataset.ap), samples, detections, conf, wanted_precision)
+    print_table(metrics)
+    if options.precision is not None:
+        print_thresholds(metrics)
+    return metrics
 
 
 def run(options: ValOptions) -> ValResult:
@@ -111,28 +177,19 @@ def run(options: ValOptions) -> ValResult:
     with console.verbosity(options.verbose):
         options = _with_data(options)
         dataset = load_dataset(options, (options.split,))
-        dataset, samples = replace(dataset, ap=options.ap or dataset.ap), dataset.splits[options.split]
-        if options.model:
-            pipeline = Pipeline(load_backend(options.model, options), options)
-            dataset = dataset if dataset.names else replace(dataset, names=pipeline.meta.names)
-            detections, imagery, names = detect_split(pipeline, dataset, samples), pipeline.imagery, pipeline.meta.names
-        else:
-            detections, imagery, names = _saved(options, dataset, samples), Imagery(options.bands), dataset.names
-        if options.classes is not None:
-            with console.verbosity(False):
-                samples = _only_classes(
-                    samples, class_map(names, dataset)[[i for i in options.classes if i < len(names)]]
-                )
-        folder = new_run_folder(options.project, options.name or "val", options.exist_ok)
-        _write_detections(folder, options, dataset, detections)
-        metrics = evaluate(dataset, samples, detections) if any(len(sample.labels) for sample in samples) else None
-        if options.split == "test" or options.save_json:
-            write_task1(folder / "Task1.zip", dataset.names, samples, detections)
-            console.note(f"Wrote {folder / 'Task1.zip'}, in the form that DOTA's server takes")
-        if metrics:
-            print_table(metrics)
-            write_report(folder, samples, detections, metrics, imagery, options.plots)
-        else:
-            console.note(f"The {options.split} split has no labels, so there are no scores")
+        predictions = _detect(options, dataset) if options.model else _read_saved(options, dataset)
+        dataset, samples, detections = _in_shared_classes(options, dataset, predictions)
+        detections = list(map(_in_area, samples, detections))
+        inputs = Path(options.predictions).expanduser().rglob("*.txt") if options.predictions else ()
+        with run_folder(
+            options.project, options.name or "val", options.exist_ok, _files_written(options), _ALL_FILES, inputs
+        ) as folder:
+            _write_detections(folder, options, dataset.names, samples, detections)
+            metrics = None
+            if any(len(sample.labels) for sample in samples):
+                metrics = _score(options, dataset, samples, detections)
+                write_report(folder, samples, detections, metrics, predictions.imagery, options.plots)
+            else:
+                console.note(f"The {options.split} split has no labels, so there are no scores")
         console.note(f"Results are in {folder}")
-    return ValResult(folder, metrics, dataset.skipped)
+    return ValResult(folder, metrics, (*dataset.skipped, *predictions.skipped), predictions.seconds)

@@ -1,13 +1,16 @@
 """How far the angles, centres and headings of matched boxes are off."""
 
 import math
-from dataclasses import dataclass, fields
-from typing import Any, Self
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from rstyolo.evaluation.matching import GroundTruth, RankedDetections
+from rstyolo.data.records import Dataset
+from rstyolo.evaluation.matching import Assignment, GroundTruth, MatchingRules, RankedDetections
+from rstyolo.evaluation.symmetry import angle_period
 from rstyolo.geometry.boxes import QUARTER_TURN, first_edge_heading, from_corners, wrap
+from rstyolo.geometry.columns import Columns
 
 NEAR_SQUARE = 1.2
 """A label whose long side is less than this many times its short side looks much the same after a quarter turn."""
@@ -16,48 +19,69 @@ _SQUARE = 1.001  # equal but for rounding: such a label has no long side, so eit
 
 
 @dataclass(frozen=True)
-class Matches:
-    """Arrays over detections that match a label at IoU 0.5, best first. Index it like an array to pick some."""
+class Matches(Columns):
+    """The detections that match a label at IoU 0.5, best first. A value that a detection lacks is NaN."""
 
     image: np.ndarray  # index of the sample
     label: np.ndarray  # row in that sample's labels
     detection: np.ndarray  # row in that image's detections
     classes: np.ndarray
     conf: np.ndarray
-    strength: np.ndarray  # NaN where the detections have none
+    iou: np.ndarray
+    strength: np.ndarray
+    theta_error: np.ndarray  # the error that the model expected
+    heading_conf: np.ndarray
     true_theta: np.ndarray
     near_square: np.ndarray
-    angle_error: np.ndarray  # in [0, π/2]
+    angle_error: np.ndarray  # in [0, π/2], modulo the class's symmetry
     centre_error: np.ndarray  # in pixels
-    heading_error: np.ndarray  # in [0, π]; NaN where the label or the detection has no front
+    heading_error: np.ndarray  # in [0, π], modulo the symmetry; NaN where the label or the detection has no front
+    right_front: np.ndarray  # whether the heading is nearer a true front than the box's other sides are
 
-    def __len__(self) -> int:
-        return len(self.image)
+    @property
+    def swapped(self) -> np.ndarray:
+        """Which are near-square labels whose long side the detection takes for the short one."""
+        return self.near_square & (self.angle_error > QUARTER_TURN / 2)
 
-    def __getitem__(self, rows: np.ndarray) -> Self:
-        return type(self)(*(getattr(self, field.name)[rows] for field in fields(self)))
+    @property
+    def folded_error(self) -> np.ndarray:
+        """The angle errors, with those of near-square labels taken modulo π/2."""
+        return np.where(self.swapped, QUARTER_TURN - self.angle_error, self.angle_error)
 
 
-def measure(
-    truth: GroundTruth, found: RankedDetections, labels: np.ndarray, detections: np.ndarray, headed: np.ndarray
+def measure_matches(
+    dataset: Dataset, truth: GroundTruth, found: RankedDetections, assignment: Assignment, rows: np.ndarray
 ) -> Matches:
-    """Compare labels with the detections that match them. ``headed`` says which classes' labels show their front."""
-    corners, classes, boxes = truth.corners[labels], truth.classes[labels], found.boxes[detections]
-    true = from_corners(corners)
-    turn = boxes[:, 4] - true[:, 4]
-    heading_error = abs(wrap(found.heading[detections] - first_edge_heading(corners, true), 2 * math.pi))
+    """Compare the detections at ``rows`` with the labels that they are assigned to."""
+    labels, found = truth[assignment.label[rows]], found[rows]
+    true_boxes = from_corners(labels.corners)
+    length, width, true_theta = true_boxes[:, 2:].T
+    order = MatchingRules.of(dataset).symmetry[labels.classes]
+
+    box_order = np.where(length < _SQUARE * width, 4, 2)
+    angle_error = abs(wrap(found.boxes[:, 4] - true_theta, angle_period(order, box_order)))
+
+    has_front = np.array([name in dataset.headings for name in dataset.names], bool)[labels.classes]
+    true_heading = np.where(has_front, first_edge_heading(labels.corners, true_boxes), np.nan)
+    heading_error = abs(wrap(found.heading - true_heading, angle_period(order, 1)))
+
+    offset = found.boxes[:, :2] - from_corners(assignment.corners[rows])[:, :2]
     return Matches(
-        image=truth.image[labels],
-        label=truth.row[labels],
-        detection=found.row[detections],
-        classes=classes,
-        conf=found.conf[detections],
-        strength=found.strength[detections],
-        true_theta=true[:, 4],
-        near_square=true[:, 2] < NEAR_SQUARE * true[:, 3],
-        angle_error=np.abs(np.where(true[:, 2] < _SQUARE * true[:, 3], wrap(turn, QUARTER_TURN), wrap(turn))),
-        centre_error=np.hypot(*(boxes[:, :2] - true[:, :2]).T),
-        heading_error=np.where(headed[classes], heading_error, np.nan),
+        image=labels.image,
+        label=labels.row,
+        detection=found.row,
+        classes=labels.classes,
+        conf=found.conf,
+        iou=assignment.iou[rows],
+        strength=found.strength,
+        theta_error=found.theta_error,
+        heading_conf=found.heading_conf,
+        true_theta=true_theta,
+        near_square=length < NEAR_SQUARE * width,
+        angle_error=angle_error,
+        centre_error=np.linalg.norm(offset, axis=1),
+        heading_error=heading_error,
+        right_front=heading_error < angle_period(order, 4) / 2,
     )
 
 
@@ -66,21 +90,28 @@ def mean(values: Any) -> float | None:
     return float(np.mean(values)) if len(values) else None
 
 
-def summarise(matches: Matches, angled: Matches) -> dict[str, Any]:
-    """Return the error figures of all matches, and of ``angled``, those among them whose angle has a meaning."""
-    errors, squares = angled.angle_error, angled.angle_error[angled.near_square]
-    headings = angled.heading_error[~np.isnan(angled.heading_error)]
-    median, p95 = np.percentile(errors, (50, 95)).tolist() if len(errors) else (None, None)
+def _percentile(values: np.ndarray, percent: float) -> float | None:
+    return float(np.percentile(values, percent)) if len(values) else None
+
+
+def error_figures(matches: Matches, oriented: Matches) -> dict[str, Any]:
+    """Return the error figures of all matches, and of ``oriented``, those among them whose angle has a meaning."""
+    errors = oriented.angle_error
+    square_errors = oriented.folded_error[oriented.near_square]
+    has_heading = ~np.isnan(oriented.heading_error)
     return {
         "mae_theta": mean(errors),
         "rmse_theta": math.sqrt(np.mean(errors**2)) if len(errors) else None,
-        "median_theta": median,
-        "p95_theta": p95,
-        "mae_theta_square": mean(abs(wrap(squares, QUARTER_TURN))),
+        "median_theta": _percentile(errors, 50),
+        "p95_theta": _percentile(errors, 95),
+        "mae_theta_folded": mean(oriented.folded_error),
+        "mae_theta_square": mean(square_errors),
         "centre_error": mean(matches.centre_error),
-        "mae_heading": mean(headings),
-        "heading_accuracy": mean(headings < QUARTER_TURN / 2),  # nearer the true front than the other three sides
+        "p95_centre_error": _percentile(matches.centre_error, 95),
+        "mae_heading": mean(oriented.heading_error[has_heading]),
+        "heading_accuracy": mean(oriented.right_front[has_heading]),
         "matched": len(matches),
         "matched_angles": len(errors),
-        "matched_squares": len(squares),
+        "matched_squares": len(square_errors),
+        "swapped_squares": int(oriented.swapped.sum()),
     }

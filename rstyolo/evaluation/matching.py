@@ -2,37 +2,41 @@
 
 The rule is that of DOTA's and Pascal VOC's scorers. Each detection claims the label of its class that it overlaps most.
 If that overlap is not above the threshold, or a detection with a higher score has taken the label, it is a false
-positive; if the label is difficult, it counts neither way.
+positive; if the label is difficult, the detection is ignored.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
-from rstyolo.data.records import Sample
+from rstyolo.data.records import Dataset, Sample
+from rstyolo.evaluation.symmetry import equivalent_corners
 from rstyolo.geometry.boxes import canonical, envelopes
+from rstyolo.geometry.columns import Columns
 from rstyolo.geometry.iou import polygon_iou
 from rstyolo.geometry.neighbours import measure_pairs, overlapping_pairs
 from rstyolo.structures.detections import Detections
 
 THRESHOLDS = np.linspace(0.5, 0.95, 10)
-_ROUNDING = 1e-9  # an IoU that equals a threshold is not above it, whichever way it rounds
+_ROUNDING = 1e-9  # an overlap that equals a threshold is not above it, whichever way it rounds
+_IGNORED_SHARE = 0.5  # ICDAR ignores a detection with more than this share of its area in an ignored region
 
 
-def _places(counts: Sequence[int]) -> tuple[np.ndarray, np.ndarray]:
+def _image_and_row(counts: Sequence[int]) -> tuple[np.ndarray, np.ndarray]:
     """Return, for the rows of several images laid end to end, each one's image and its row in that image."""
     image = np.repeat(np.arange(len(counts)), np.array(counts, np.intp))
-    return image, np.arange(len(image)) - np.searchsorted(image, image)
+    first_of_image = np.searchsorted(image, image)
+    return image, np.arange(len(image)) - first_of_image
 
 
 @dataclass(frozen=True)
-class GroundTruth:
+class GroundTruth(Columns):
     """The labels of all images."""
 
-    image: np.ndarray
-    row: np.ndarray
+    image: np.ndarray  # index of the sample
+    row: np.ndarray  # in that sample's labels
     corners: np.ndarray
     classes: np.ndarray
     ignored: np.ndarray
@@ -40,86 +44,179 @@ class GroundTruth:
     @classmethod
     def gather(cls, samples: Sequence[Sample]) -> Self:
         labels = [sample.labels for sample in samples]
+        image, row = _image_and_row([len(each) for each in labels])
         return cls(
-            *_places([len(each) for each in labels]),
-            np.concatenate([np.zeros((0, 4, 2)), *(each.corners for each in labels)]),
-            np.concatenate([np.zeros(0, np.int64), *(each.classes for each in labels)]),
-            np.concatenate([np.zeros(0, bool), *(each.ignored for each in labels)]),
+            image=image,
+            row=row,
+            corners=np.concatenate([np.zeros((0, 4, 2)), *(each.corners for each in labels)]),
+            classes=np.concatenate([np.zeros(0, np.int64), *(each.classes for each in labels)]),
+            ignored=np.concatenate([np.zeros(0, bool), *(each.ignored for each in labels)]),
         )
 
 
+def _column(detections: Sequence[Detections], name: str) -> np.ndarray:
+    """Lay one column of several images' detections end to end, with NaN for those that lack it."""
+    parts = [np.zeros(0)]
+    for found in detections:
+        values = getattr(found, name)
+        parts.append(np.full(len(found), np.nan) if values is None else values)
+    return np.concatenate(parts)
+
+
 @dataclass(frozen=True)
-class RankedDetections:
+class RankedDetections(Columns):
     """The detections of all images, best first. A value that a detection lacks is NaN."""
 
-    image: np.ndarray
-    row: np.ndarray
+    image: np.ndarray  # index of the sample
+    row: np.ndarray  # in that image's detections
     boxes: np.ndarray
     classes: np.ndarray
     conf: np.ndarray
     heading: np.ndarray
+    heading_conf: np.ndarray
+    theta_error: np.ndarray
     strength: np.ndarray
 
     @classmethod
-    def gather(cls, detections: Sequence[Detections]) -> Self:
-        def column(name: str) -> np.ndarray:
-            parts = [(getattr(each, name), len(each)) for each in detections]
-            return np.concatenate([np.zeros(0), *(np.full(n, np.nan) if part is None else part for part, n in parts)])
+    def gather(cls, samples: Sequence[Sample], detections: Sequence[Detections]) -> Self:
+        """Rank each sample's detections together, without those outside its area of interest."""
+        image, row = _image_and_row([len(found) for found in detections])
+        unranked = cls(
+            image=image,
+            row=row,
+            boxes=canonical(np.concatenate([np.zeros((0, 5)), *(found.xywhr for found in detections)])),
+            classes=_column(detections, "cls").astype(np.int64),
+            conf=_column(detections, "conf"),
+            heading=_column(detections, "heading"),
+            heading_conf=_column(detections, "heading_conf"),
+            theta_error=_column(detections, "theta_error"),
+            strength=_column(detections, "strength"),
+        )
+        in_area = [sample.in_area(found.xywhr[:, :2]) for sample, found in zip(samples, detections, strict=True)]
+        unranked = unranked[np.concatenate([np.zeros(0, bool), *in_area])]
+        return unranked[np.argsort(-unranked.conf, kind="stable")]
 
-        boxes = canonical(np.concatenate([np.zeros((0, 5)), *(each.xywhr for each in detections)]))
-        conf = column("conf")
-        order = np.argsort(-conf, kind="stable")
-        places = _places([len(each) for each in detections])
-        columns = *places, boxes, column("cls").astype(np.int64), conf, column("heading"), column("strength")
-        return cls(*(values.take(order, 0) for values in columns))
+
+@dataclass(frozen=True)
+class MatchingRules:
+    """What a dataset says about matching."""
+
+    symmetry: np.ndarray  # (classes,) each class's order of symmetry; 1 where it has none
+    protocol: str  # "voc" or "icdar"
+
+    @classmethod
+    def of(cls, dataset: Dataset) -> Self:
+        return cls(np.array([dataset.symmetry.get(name, 1) for name in dataset.names], int), dataset.protocol)
 
 
-def _candidate_pairs(truth: GroundTruth, found: RankedDetections, by_class: bool) -> tuple[np.ndarray, np.ndarray]:
-    """Return the (label, detection) pairs of one image, and one class if asked, whose envelopes meet."""
+@dataclass(frozen=True)
+class Outcomes:
+    """What each detection is at one IoU threshold. It is exactly one of these, or else ignored."""
+
+    true_positive: np.ndarray
+    false_positive: np.ndarray
+
+
+@dataclass(frozen=True)
+class Assignment:
+    """For each ranked detection, the label that it overlaps most."""
+
+    label: np.ndarray  # row in the ground truth, or −1
+    iou: np.ndarray
+    corners: np.ndarray  # of that label; for a symmetric class, of its equivalent outline that overlaps most
+    difficult: np.ndarray  # whether that label is
+    in_ignored_region: np.ndarray  # by ICDAR's protocol
+
+    def outcomes(self, threshold: float) -> Outcomes:
+        """Judge the detections at an IoU threshold."""
+        overlapping = self.iou > threshold + _ROUNDING
+        counted = ~(self.in_ignored_region | (overlapping & self.difficult))
+        claimants = np.flatnonzero(overlapping & counted)
+        _, first = np.unique(self.label[claimants], return_index=True)
+        true_positive = np.zeros(len(self.iou), bool)
+        true_positive[claimants[first]] = True
+        return Outcomes(true_positive, counted & ~true_positive)
+
+
+def _with_equivalents(truth: GroundTruth, symmetry: np.ndarray) -> tuple[GroundTruth, np.ndarray]:
+    """Add the equivalent outlines of symmetric labels. Also returns the row of ``truth`` that each outline labels."""
+    orders = symmetry[truth.classes]
+    labels, corners = [np.arange(len(truth))], [truth.corners]
+    for order in np.unique(orders[orders > 1]).tolist():
+        rows = np.flatnonzero(orders == order)
+        equivalents = equivalent_corners(truth.corners[rows], order)
+        labels.append(np.repeat(rows, equivalents.shape[1]))
+        corners.append(equivalents.reshape(-1, 4, 2))
+    label = np.concatenate(labels)
+    return replace(truth[label], corners=np.concatenate(corners)), label
+
+
+def _overlaps(truth: GroundTruth, found: RankedDetections, by_class: bool) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return the label, detection and IoU of the pairs in one image, and one class if asked, whose envelopes meet."""
+    if not len(truth) or not len(found):
+        return np.zeros(0, np.intp), np.zeros(0, np.intp), np.zeros(0)
     x, y = truth.corners.transpose(2, 1, 0)
-    labels = np.column_stack((x.min(0), y.min(0), x.max(0), y.max(0)))
-    low, high = labels.min(), labels.max()
-    detections = envelopes(found.boxes).clip(low, high)
+    label_bounds = np.column_stack((x.min(0), y.min(0), x.max(0), y.max(0)))
+    low, high = label_bounds.min(), label_bounds.max()
+    detection_bounds = envelopes(found.boxes).clip(low, high)
     # Each image and class gets a strip of the plane to itself, so that one search serves them all.
-    strips = 1 + max(truth.classes.max(), found.classes.max())
-    for bounds, rows in ((labels, truth), (detections, found)):
-        bounds[:, ::2] += ((rows.image * strips + by_class * rows.classes) * (high - low + 1))[:, None]
-    return overlapping_pairs(labels, detections)
+    class_count = 1 + max(truth.classes.max(), found.classes.max())
+    for bounds, rows in ((label_bounds, truth), (detection_bounds, found)):
+        strip = rows.image * class_count + rows.classes if by_class else rows.image
+        bounds[:, ::2] += strip[:, None] * (high - low + 1)
+    label, detection = overlapping_pairs(label_bounds, detection_bounds)
+    return label, detection, measure_pairs(polygon_iou, truth.corners, found.boxes, label, detection)
 
 
-def claims(truth: GroundTruth, found: RankedDetections, by_class: bool = True) -> tuple[np.ndarray, np.ndarray]:
-    """Return the label that each detection overlaps most, or −1, and their IoU."""
-    label, iou = np.full(len(found.conf), -1), np.zeros(len(found.conf))
-    if len(truth.classes) and len(found.conf):
-        i, j = _candidate_pairs(truth, found, by_class)
-        overlaps = measure_pairs(polygon_iou, truth.corners, found.boxes, i, j)
-        np.fmax.at(iou, j, overlaps)
-        best = overlaps == iou[j]
-        label[j[best]] = len(truth.classes)
-        np.minimum.at(label, j[best], i[best])  # of equal overlaps, the first label's
-    return label, iou
+def _share_inside(polygons: np.ndarray, boxes: np.ndarray, iou: np.ndarray) -> np.ndarray:
+    """Return the share of each box's area that lies in its polygon, given their IoU."""
+    first, second = polygons[:, 2] - polygons[:, 0], polygons[:, 3] - polygons[:, 1]  # the diagonals
+    polygon_area = abs(first[:, 0] * second[:, 1] - first[:, 1] * second[:, 0]) / 2
+    box_area = boxes[:, 2] * boxes[:, 3]
+    shared_area = iou * (polygon_area + box_area) / (1 + iou)
+    return shared_area / np.maximum(box_area, _ROUNDING)
 
 
-def outcomes(truth: GroundTruth, label: np.ndarray, iou: np.ndarray, threshold: float) -> tuple[np.ndarray, np.ndarray]:
-    """Return which detections are true positives at an IoU threshold, and which count neither way."""
-    near = np.flatnonzero(iou > threshold + _ROUNDING)
-    hit, excused = np.zeros(len(iou), bool), np.zeros(len(iou), bool)
-    excused[near] = truth.ignored[label[near]]
-    first = np.full(len(truth.ignored), len(iou))
-    np.minimum.at(first, label[near], near)
-    hit[near] = first[label[near]] == near
-    return hit & ~excused, excused
+def assign(truth: GroundTruth, found: RankedDetections, rules: MatchingRules, by_class: bool = True) -> Assignment:
+    """Find the label that each detection overlaps most; of equal overlaps, the first."""
+    outlines, label_of_outline = _with_equivalents(truth, rules.symmetry)
+    outline, detection, iou = _overlaps(outlines, found, by_class)
+
+    best_iou = np.zeros(len(found))
+    np.fmax.at(best_iou, detection, iou)
+    is_best = iou == best_iou[detection]
+    best_outline = np.full(len(found), len(outlines))
+    np.minimum.at(best_outline, detection[is_best], outline[is_best])
+    claims = best_outline < len(outlines)
+    claimed = best_outline[claims]
+
+    assignment = Assignment(
+        label=np.full(len(found), -1),
+        iou=best_iou,
+        corners=np.zeros((len(found), 4, 2)),
+        difficult=np.zeros(len(found), bool),
+        in_ignored_region=np.zeros(len(found), bool),
+    )
+    assignment.label[claims] = label_of_outline[claimed]
+    assignment.corners[claims] = outlines.corners[claimed]
+    assignment.difficult[claims] = outlines.ignored[claimed]
+    if rules.protocol == "icdar":
+        share = _share_inside(outlines.corners[outline], found.boxes[detection], iou)
+        inside = outlines.ignored[outline] & (share > _IGNORED_SHARE + _ROUNDING)
+        assignment.in_ignored_region[detection[inside]] = True
+    return assignment
 
 
-def confusion(samples: Sequence[Sample], detections: Sequence[Detections], classes: int) -> np.ndarray:
+def confusion_matrix(truth: GroundTruth, found: RankedDetections, rules: MatchingRules) -> np.ndarray:
     """Count (predicted, true) classes of matches at IoU 0.5, whatever their class. The last index is background."""
-    truth, found = GroundTruth.gather(samples), RankedDetections.gather(detections)
-    label, iou = claims(truth, found, by_class=False)
-    hit, excused = outcomes(truth, label, iou, THRESHOLDS[0])
+    assignment = assign(truth, found, rules, by_class=False)
+    outcomes = assignment.outcomes(THRESHOLDS[0])
+    matched = assignment.label[outcomes.true_positive]
     missed = ~truth.ignored
-    missed[label[hit]] = False
-    counts = np.zeros((classes + 1, classes + 1), np.int64)
-    np.add.at(counts, (found.classes[hit], truth.classes[label[hit]]), 1)
-    np.add.at(counts[:, classes], found.classes[~hit & ~excused], 1)
-    np.add.at(counts[classes], truth.classes[missed], 1)
+    missed[matched] = False
+    background = len(rules.symmetry)
+    counts = np.zeros((background + 1, background + 1), np.int64)
+    np.add.at(counts, (found.classes[outcomes.true_positive], truth.classes[matched]), 1)
+    np.add.at(counts[:, background], found.classes[outcomes.false_positive], 1)
+    np.add.at(counts[background], truth.classes[missed], 1)
     return counts

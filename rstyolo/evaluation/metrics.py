@@ -2,17 +2,30 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, fields
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
 from rstyolo.data.records import Dataset, Sample
-from rstyolo.evaluation.angles import Matches, mean, measure, summarise
-from rstyolo.evaluation.matching import THRESHOLDS, GroundTruth, RankedDetections, claims, outcomes
-from rstyolo.evaluation.precision_recall import PrecisionRecall, best_threshold
+from rstyolo.evaluation.angles import Matches, error_figures, mean, measure_matches
+from rstyolo.evaluation.images import ImageCounts
+from rstyolo.evaluation.matching import (
+    THRESHOLDS,
+    GroundTruth,
+    MatchingRules,
+    Outcomes,
+    RankedDetections,
+    assign,
+    confusion_matrix,
+)
+from rstyolo.evaluation.precision_recall import PrecisionRecall, best_threshold, mean_at, threshold_for_precision
+from rstyolo.options.detect import DetectOptions
 from rstyolo.structures.detections import Detections
 
+WANTED_PRECISION = 0.95
 _JSON_NAMES = {"map50": "mAP50", "map75": "mAP75", "map": "mAP50-95"}
+_IOU_50, _IOU_75 = 0, 5  # places in THRESHOLDS
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,19 +35,26 @@ class ClassMetrics:
     map50: float | None
     map75: float | None
     map: float | None  # the mean over IoU 0.5, 0.55 … 0.95
-    precision: float | None  # at IoU 0.5 and the score threshold with the best mean F1
+    precision: float | None  # at IoU 0.5 and `Metrics.conf`
     recall: float | None
+    false_positives: int  # likewise
+    false_per_empty_image: float | None  # likewise: the mean over the images without labels
+    conf_for_precision: float | None  # the score threshold that reaches `Metrics.wanted_precision`
+    recall_at_precision: float | None  # at that threshold
     mae_theta: float | None
     rmse_theta: float | None
     median_theta: float | None
     p95_theta: float | None
-    mae_theta_square: float | None  # modulo π/2, over near-square labels
+    mae_theta_folded: float | None  # as mae_theta, but modulo π/2 where the label is near-square
+    mae_theta_square: float | None  # modulo π/2, over near-square labels alone
     centre_error: float | None  # mean distance in pixels
+    p95_centre_error: float | None
     mae_heading: float | None
     heading_accuracy: float | None
     matched: int
     matched_angles: int  # the matches outside round classes, over which the angle errors are taken
     matched_squares: int
+    swapped_squares: int  # near-square labels whose long side was taken for the short one
     instances: int  # without the difficult ones
     images: int
 
@@ -48,15 +68,41 @@ class Metrics(ClassMetrics):
     """The figures over all classes, with each class's own and what they were worked out from."""
 
     ap: str  # "area" or "voc07"
-    best_conf: float | None  # the score threshold of precision and recall
+    conf: float  # the score threshold of precision, recall and the counts of false positives
+    best_conf: float | None  # the score threshold with the best mean F1
+    wanted_precision: float
+    by_image: ImageCounts = field(repr=False)  # at IoU 0.5 and `conf`
     classes: dict[str, ClassMetrics] = field(repr=False)
     curves: dict[str, PrecisionRecall] = field(repr=False)  # at IoU 0.5, of the classes that have instances
+    aps: dict[str, np.ndarray] = field(repr=False)  # of the same classes, at each IoU threshold
     matches: Matches = field(repr=False)  # without round classes
+    rules: MatchingRules = field(repr=False)
+    ground_truth: GroundTruth = field(repr=False)
+    detections: RankedDetections = field(repr=False)  # those that score at least `conf`
+
+    @cached_property
+    def confusion(self) -> np.ndarray:
+        """Counts by predicted (row) and true (column) class, at ``conf`` and IoU 0.5. Background is last."""
+        return confusion_matrix(self.ground_truth, self.detections, self.rules)
+
+    @property
+    def symmetry(self) -> dict[str, int]:
+        """The order of symmetry of each class that has one."""
+        return {name: int(order) for name, order in zip(self.classes, self.rules.symmetry, strict=True) if order > 1}
 
     def to_json(self) -> dict[str, Any]:
         """Return the content of ``metrics.json``."""
-        classes = {name: figures.to_json() for name, figures in self.classes.items()}
-        return {**super().to_json(), "ap": self.ap, "best_conf": self.best_conf, "classes": classes}
+        return super().to_json() | {
+            "ap": self.ap,
+            "protocol": self.rules.protocol,
+            "symmetry": self.symmetry,
+            "conf": self.conf,
+            "best_conf": self.best_conf,
+            "wanted_precision": self.wanted_precision,
+            "empty_images": int(self.by_image.is_empty.sum()),
+            "false_in_empty_images": self.by_image.false_in_empty_images(),
+            "classes": {name: figures.to_json() for name, figures in self.classes.items()},
+        }
 
     # Ultralytics' names, so that `metrics.box.map50` and the like go on working.
 
@@ -83,55 +129,106 @@ class Metrics(ClassMetrics):
         return {**{f"metrics/{name}(B)": value for name, value in values.items()}, "fitness": self.map}
 
 
-def _detection_figures(curves: list[PrecisionRecall], aps: list[list[float]], conf: float | None) -> dict[str, Any]:
-    """Average over classes their precision and recall at ``conf``, and their AP at each IoU threshold."""
-    points = [curve.at(np.array([np.inf if conf is None else conf])) for curve in curves]
+def _class_curves(
+    found: RankedDetections, outcomes: Sequence[Outcomes], index: int, instances: int
+) -> list[PrecisionRecall]:
+    """Return one class's curve at each IoU threshold."""
+    rows = np.flatnonzero(found.classes == index)
+    curves = []
+    for outcome in outcomes:
+        counted = rows[outcome.true_positive[rows] | outcome.false_positive[rows]]
+        curves.append(PrecisionRecall(found.conf[counted], outcome.true_positive[counted], instances))
+    return curves
+
+
+def _detection_figures(
+    curves: list[PrecisionRecall], aps: list[np.ndarray], conf: float, wanted_precision: float
+) -> dict[str, Any]:
+    """Average over classes their AP at each IoU threshold, and their precision and recall at ``conf``."""
+    reaching = threshold_for_precision(curves, wanted_precision)
     return {
-        "map50": mean([row[0] for row in aps]),
-        "map75": mean([row[5] for row in aps]),
+        "map50": mean([row[_IOU_50] for row in aps]),
+        "map75": mean([row[_IOU_75] for row in aps]),
         "map": mean(aps),
-        "precision": mean([point[0] for point in points]),
-        "recall": mean([point[1] for point in points]),
+        "precision": mean([curve.at(conf).precision for curve in curves]),
+        "recall": mean([curve.at(conf).recall for curve in curves]),
+        "conf_for_precision": reaching,
+        "recall_at_precision": None if reaching is None else float(mean_at(curves, reaching).recall),
         "instances": sum(curve.instances for curve in curves),
     }
 
 
-def evaluate(dataset: Dataset, samples: Sequence[Sample], detections: Sequence[Detections]) -> Metrics:
-    """Score each sample's detections, whose classes index ``dataset.names``, by the rules that ``dataset`` sets."""
+def _false_positive_figures(images: np.ndarray, is_empty: np.ndarray) -> dict[str, Any]:
+    """Count false positives, given the image of each, and which images have no labels."""
+    per_image = np.bincount(images, minlength=len(is_empty))
+    return {"false_positives": len(images), "false_per_empty_image": mean(per_image[is_empty])}
+
+
+def evaluate(
+    dataset: Dataset,
+    samples: Sequence[Sample],
+    detections: Sequence[Detections],
+    conf: float | None = None,
+    wanted_precision: float = WANTED_PRECISION,
+) -> Metrics:
+    """Score each sample's detections by the rules that ``dataset`` sets.
+
+    Args:
+        dataset: gives the class names, which the detections' classes index, and the rules.
+        samples: the images and their labels.
+        detections: those of each sample.
+        conf: the score threshold of precision and recall; the one with the best F1 if None.
+        wanted_precision: the precision, from 0 to 1, for which to find a score threshold.
+    """
     if len(samples) != len(detections):
         raise ValueError(f"{len(samples)} samples, but detections for {len(detections)}")
-    names, truth, found = dataset.names, GroundTruth.gather(samples), RankedDetections.gather(detections)
-    label, iou = claims(truth, found)
-    verdicts = [outcomes(truth, label, iou, threshold) for threshold in THRESHOLDS]
+    truth = GroundTruth.gather(samples)
+    found = RankedDetections.gather(samples, detections)
+    rules = MatchingRules.of(dataset)
+    assignment = assign(truth, found, rules)
+    outcomes = [assignment.outcomes(threshold) for threshold in THRESHOLDS]
 
-    curves: dict[str, PrecisionRecall] = {}
-    aps: dict[str, list[float]] = {}
-    for index, instances in enumerate(np.bincount(truth.classes[~truth.ignored]).tolist()):
+    counted = truth[~truth.ignored]
+    curves, aps = {}, {}
+    for index, instances in enumerate(np.bincount(counted.classes).tolist()):
         if instances:
-            own = np.flatnonzero(found.classes == index)
-            counted = [(own[~excused[own]], hit) for hit, excused in verdicts]
-            each = [PrecisionRecall(found.conf[rows], hit[rows], instances) for rows, hit in counted]
-            curves[names[index]], aps[names[index]] = each[0], [curve.average_precision(dataset.ap) for curve in each]
-    conf = best_threshold(list(curves.values()))
+            by_threshold = _class_curves(found, outcomes, index, instances)
+            curves[dataset.names[index]] = by_threshold[_IOU_50]
+            aps[dataset.names[index]] = np.array([curve.average_precision(dataset.ap) for curve in by_threshold])
+    best_conf = best_threshold(list(curves.values()))
+    if conf is None:
+        conf = DetectOptions.conf if best_conf is None else best_conf
 
-    hits = np.flatnonzero(verdicts[0][0])
-    matches = measure(truth, found, label[hits], hits, np.array([name in dataset.headings for name in names], bool))
-    angled = matches[np.array([name not in dataset.round for name in names], bool)[matches.classes]]
-    classes = {
-        name: ClassMetrics(
-            **_detection_figures(*(([curves[name]], [aps[name]]) if name in curves else ([], [])), conf),
-            **summarise(matches[matches.classes == index], angled[angled.classes == index]),
-            images=len(np.unique(truth.image[(truth.classes == index) & ~truth.ignored])),
+    matches = measure_matches(dataset, truth, found, assignment, np.flatnonzero(outcomes[_IOU_50].true_positive))
+    is_round = np.array([name in dataset.round for name in dataset.names], bool)
+    oriented = matches[~is_round[matches.classes]]
+    false_positives = found[outcomes[_IOU_50].false_positive & (found.conf >= conf)]
+    by_image = ImageCounts.of(samples, matches.image[matches.conf >= conf], false_positives.image)
+
+    classes = {}
+    for index, name in enumerate(dataset.names):
+        own_curves, own_aps = ([curves[name]], [aps[name]]) if name in curves else ([], [])
+        classes[name] = ClassMetrics(
+            **_detection_figures(own_curves, own_aps, conf, wanted_precision),
+            **_false_positive_figures(false_positives.image[false_positives.classes == index], by_image.is_empty),
+            **error_figures(matches[matches.classes == index], oriented[oriented.classes == index]),
+            images=len(np.unique(counted.image[counted.classes == index])),
         )
-        for index, name in enumerate(names)
-    }
     return Metrics(
-        **_detection_figures(list(curves.values()), list(aps.values()), conf),
-        **summarise(matches, angled),
+        **_detection_figures(list(curves.values()), list(aps.values()), conf, wanted_precision),
+        **_false_positive_figures(false_positives.image, by_image.is_empty),
+        **error_figures(matches, oriented),
         images=len(samples),
         ap=dataset.ap,
-        best_conf=conf,
+        conf=conf,
+        best_conf=best_conf,
+        wanted_precision=wanted_precision,
+        by_image=by_image,
         classes=classes,
         curves=curves,
-        matches=angled,
+        aps=aps,
+        matches=oriented,
+        rules=rules,
+        ground_truth=truth,
+        detections=found[found.conf >= conf],
     )

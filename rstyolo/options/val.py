@@ -6,23 +6,33 @@ from typing import Literal
 from rstyolo.options.base import DataOptions, RunOptions, key
 from rstyolo.options.detect import DetectOptions
 
+LOWEST_CONF = 0.01
+"""Validation keeps detections down to this score, so that the precision-recall curve is whole."""
+
 
 @dataclass(frozen=True, kw_only=True)
-class Subject(DataOptions):
-    """What is scored."""
+class ScoringOptions(DataOptions):
+    """What is scored, and how."""
 
-    model: str | None = key(None, help="one of our .pt or .onnx files, or a bundled model's name")
+    model: str | None = key(None, help="a model file, or a bundled model's name")
     predictions: str | None = key(None, help="in place of a model: a folder of txt files from save_txt save_conf")
     split: Literal["train", "val", "test"] = key("val", help="the images to score")
     ap: Literal["area", "voc07"] | None = key(None, help="voc07 is the 11-point AP; the data YAML's if not given")
+    precision: float | None = key(
+        None, help="print the score threshold that reaches this precision, such as 0.99", low=0, high=1
+    )
+    single_cls: bool = key(False, help="score all classes as one, with no symmetry: or round:")
 
 
 @dataclass(frozen=True, kw_only=True)
-class ValOptions(RunOptions, DetectOptions, Subject):
+class ValOptions(RunOptions, DetectOptions, ScoringOptions):
     """Score a model, or anyone's saved predictions, against labels."""
 
-    conf: float = key(0.01, help="lowest score to keep", low=0, high=1)
+    conf: float = key(
+        LOWEST_CONF, help="lowest score to keep; if given, P and R are at it, not at the best F1", low=0, high=1
+    )
     plots: bool = key(True, help="draw curves, the confusion matrix and the angle errors")
     save_txt: bool = key(False, help="write each image's detections as YOLO-OBB rows")
     save_conf: bool = key(False, help="end those rows with the score")
     save_json: bool = key(False, help="write predictions.jsonl, and DOTA's Task1.zip")
+    given: frozenset[str] = frozenset()

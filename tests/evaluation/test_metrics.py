@@ -1,33 +1,17 @@
 import json
 import math
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pytest
 import shapely
 
-from rstyolo.data.records import Dataset, Labels, Sample
+from rstyolo.data.records import Dataset
 from rstyolo.evaluation.metrics import evaluate
 from rstyolo.evaluation.table import print_table
 from rstyolo.geometry.boxes import to_corners
-from rstyolo.structures.detections import Detections
+from tests.evaluation.scenes import ONE, found, sample
 from tests.oracles import R_CORNERS, R, box, polygon, random_boxes, shapely_iou
-
-ONE = Dataset(("ship",), {})
-
-
-def sample(boxes, classes=None, ignored=None, corners=None):
-    corners = to_corners(np.reshape(boxes, (-1, 5))) if corners is None else np.array(corners, float)
-    classes = np.zeros(len(corners), int) if classes is None else np.array(classes, int)
-    ignored = np.zeros(len(corners), bool) if ignored is None else np.array(ignored, bool)
-    return Sample(Path("a.png"), 640, 640, Labels(corners, classes, ignored))
-
-
-def found(boxes, conf=None, classes=None, **columns):
-    boxes = np.reshape(boxes, (-1, 5)).astype(float)
-    conf = np.linspace(0.9, 0.5, len(boxes)) if conf is None else np.array(conf, float)
-    return Detections(boxes, conf, np.zeros(len(boxes), int) if classes is None else np.array(classes, int), **columns)
 
 
 def reference(samples, detections, index, threshold):
@@ -82,7 +66,7 @@ def test_crowded_noisy_images_score_as_a_shapely_scorer_scores_them(seed):
     for method, metrics in enumerate((area, voc07)):
         aps = np.array([[cell[method] for cell in row] for row in table])
         assert [metrics.map50, metrics.map75, metrics.map] == pytest.approx([*aps.mean(0)[[0, 5]], aps.mean()])
-        assert metrics.maps == pytest.approx(aps.mean(1))
+        np.testing.assert_allclose(list(metrics.aps.values()), aps)
     pairs = {(*place, row) for cells in table for place, row in cells[0][2].items()}
     assert set(zip(area.matches.image, area.matches.label, area.matches.detection, strict=True)) == pairs
     turns = [
@@ -121,7 +105,7 @@ def test_swapped_sides_are_no_angle_error():
 @pytest.mark.parametrize(
     ("heading_deg", "error_deg", "right"), [(36.8699, 0, 1), (216.8699, 180, 0), (306.8699, 90, 0)]
 )
-def test_heading_error(heading_deg, error_deg, right):
+def test_the_heading_error_is_taken_only_where_both_sides_have_a_front(heading_deg, error_deg, right):
     front_first = sample(None, corners=[np.roll(R_CORNERS, -1, 0)])  # its front is at (240, 130)
     detections = [found(R, heading=np.radians([heading_deg]))]
 
@@ -156,12 +140,6 @@ def test_half_the_objects_found_score_six_elevenths_by_voc07():
     assert evaluate(ONE, samples, detections).map50 == 0.5
 
 
-def test_precision_and_recall_are_taken_at_the_best_f1():
-    boxes = np.array([box(100 * k, 50, 60, 20, 0) for k in range(1, 9)])
-    metrics = evaluate(ONE, [sample(boxes[:4])], [found(boxes[[0, 4, 1, 2, 5, 6, 7, 3]], np.arange(8, 0, -1) / 10)])
-    assert (metrics.best_conf, metrics.precision, metrics.recall) == (0.5, 0.75, 0.75)
-
-
 def test_round_classes_count_for_map_but_not_for_angles():
     dataset = Dataset(("ship", "tank", "absent"), {}, round=("tank",))
     labels = sample([R, box(400, 400, 42, 40, 0)], [0, 1])
@@ -187,3 +165,51 @@ def test_nothing_to_match_gives_nulls_and_a_table(labels, guesses, map50, capsys
     print_table(metrics)
     assert (saved["mAP50"], saved["mae_theta"], saved["matched"]) == (map50, None, 0)
     assert "mAP50-95" in capsys.readouterr().out
+
+
+def test_swapped_near_squares_are_counted_folded_and_explained(capsys):
+    labels = [box(100, 100, 42, 40, 10), box(300, 100, 42, 40, 10), box(100, 300, 90, 20, 0), box(300, 300, 90, 20, 0)]
+    guesses = [box(100, 100, 42, 40, -78), labels[1], box(100, 300, 90, 20, 2), labels[3]]
+
+    metrics = evaluate(ONE, [sample(labels)], [found(guesses)])
+    print_table(metrics)
+
+    errors = np.degrees([metrics.mae_theta, metrics.mae_theta_folded, metrics.mae_theta_square])
+    assert errors == pytest.approx([(88 + 2) / 4, (2 + 2) / 4, 2 / 2]) and metrics.swapped_squares == 1
+    printed = capsys.readouterr().out
+    assert "96% of MAE_θ comes from near-square labels" in printed and "MAE_θ is 1.00°" in printed
+
+
+def test_matches_carry_what_the_model_expected_of_itself():
+    boxes = np.array([box(100 * k, 50, 60, 20, 0) for k in range(1, 4)])
+    shifted = boxes + np.outer([1, 2, 3], (1, 0, 0, 0, 0))
+    columns = {"theta_error": np.array([0.1, 0.2, 0.3]), "heading_conf": np.array([0.4, 0.5, 0.6])}
+
+    metrics = evaluate(ONE, [sample(boxes)], [found(shifted, [0.5, 0.9, 0.7], **columns)])
+
+    assert metrics.matches.theta_error.tolist() == [0.2, 0.3, 0.1]
+    assert metrics.matches.heading_conf.tolist() == [0.5, 0.6, 0.4]
+    assert (metrics.centre_error, metrics.p95_centre_error) == pytest.approx((2, 2.9))
+
+
+def test_the_confusion_matrix_counts_mistaken_missed_and_false_boxes():
+    boxes = np.array([box(100 * k, 50, 60, 20, 0) for k in range(1, 5)])
+    guesses = found(boxes[[0, 1, 3]], classes=[0, 0, 1])
+    metrics = evaluate(Dataset(("a", "b"), {}), [sample(boxes[:3], [0, 1, 1])], [guesses], conf=0.1)
+    assert metrics.confusion.tolist() == [[1, 1, 0], [0, 0, 1], [0, 1, 0]]
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_icdar_ignores_detections_more_than_half_inside_an_ignored_region(seed):
+    rng = np.random.default_rng(seed)
+    region = to_corners(box(300, 300, 200, 120, 25)) + rng.normal(0, 8, (4, 2))
+    scraps = random_boxes(rng, 60, 250, (20, 70)) + np.array([175, 175, 0, 0, 0])
+    labels = [sample(None, ignored=[False, True], corners=[R_CORNERS, region])]
+    outside = sum(polygon(row).intersection(shapely.Polygon(region)).area <= polygon(row).area / 2 for row in scraps)
+
+    counts = [
+        evaluate(replace(ONE, protocol=protocol), labels, [found([R, *scraps])], conf=0).false_positives
+        for protocol in ("icdar", "voc")
+    ]
+
+    assert counts == [outside, 60] and 0 < outside < 60

@@ -9,7 +9,7 @@ from typing import Any
 from rstyolo.visualize.text import can_draw, font_family
 
 
-def plain(name: str, index: int) -> str:
+def class_label(name: str, index: int) -> str:
     """Return a class name that matplotlib will neither read as a formula, nor hide, nor draw as empty boxes."""
     return f" {name[:40]}".replace("$", r"\$") if can_draw(name) else f"class {index}"
 

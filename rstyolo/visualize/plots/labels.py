@@ -1,4 +1,4 @@
-"""What a data set's labels look like."""
+"""What a dataset's labels look like."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -14,9 +14,9 @@ from rstyolo.imagery.windows import read_window
 from rstyolo.structures.detections import Detections
 from rstyolo.structures.imagery import Imagery
 from rstyolo.visualize.boxes import draw
-from rstyolo.visualize.plots.figure import figure, plain
+from rstyolo.visualize.plots.figure import class_label, figure
 
-_MOST_CLASSES, _MOST_POINTS = 30, 5000
+_MOST_CLASSES, _MOST_POINTS, _ANGLE_BINS = 30, 5000, 36
 
 
 def input_gains(samples: Sequence[Sample], imgsz: int, tile: int | None) -> np.ndarray:
@@ -27,21 +27,25 @@ def input_gains(samples: Sequence[Sample], imgsz: int, tile: int | None) -> np.n
 def plot_labels(path: Path, dataset: Dataset, samples: Sequence[Sample], gains: np.ndarray) -> None:
     """Draw counts by class, sizes as the network sees them, and an angle rose. ``gains`` scales each sample."""
     truth = GroundTruth.gather(samples)
-    boxes, classes = from_corners(truth.corners[~truth.ignored]), truth.classes[~truth.ignored]
-    counts = np.bincount(classes, minlength=len(dataset.names))
+    truth = truth[~truth.ignored]
+    boxes = from_corners(truth.corners)
+    counts = np.bincount(truth.classes, minlength=len(dataset.names))
     with figure(path, (15, 5), dataset.names, tight=True) as drawn:
-        shown = np.argsort(-counts, kind="stable")[:_MOST_CLASSES][::-1]
+        commonest = np.argsort(-counts, kind="stable")[:_MOST_CLASSES]
+        labels = [class_label(dataset.names[index], index) for index in commonest]
         axes = drawn.add_subplot(131, title="Labels by class")
-        labels = [plain(dataset.names[index], index) for index in shown]
-        axes.bar_label(axes.barh(range(len(shown)), counts[shown], tick_label=labels))
+        axes.bar_label(axes.barh(range(len(commonest)), counts[commonest], tick_label=labels))
+        axes.invert_yaxis()
 
-        sides = boxes[:, 2:4] * gains[truth.image[~truth.ignored], None]
+        long_sides, short_sides = boxes[:, 2:4].T * gains[truth.image]
+        step = len(boxes) // _MOST_POINTS + 1
         axes = drawn.add_subplot(132, title="Sides at imgsz (px)", xlabel="long", ylabel="short")
-        axes.loglog(*sides[:: len(sides) // _MOST_POINTS + 1].T, ".", alpha=0.4)
+        axes.loglog(long_sides[::step], short_sides[::step], ".", alpha=0.4)
 
+        bin_width = np.pi / _ANGLE_BINS
+        heights, _ = np.histogram((boxes[:, 4] + bin_width / 2) % np.pi, _ANGLE_BINS, (0, np.pi))
         axes = drawn.add_subplot(133, projection="polar", title="Direction of the long side, as on screen")
-        heights, edges = np.histogram((boxes[:, 4] + np.pi / 72) % np.pi, 36, (0, np.pi))
-        axes.bar(np.r_[edges[:-1], edges[:-1] + np.pi], np.tile(heights, 2), np.pi / 36)
+        axes.bar(np.arange(2 * _ANGLE_BINS) * bin_width, np.tile(heights, 2), bin_width)  # a side points both ways
         axes.set(theta_direction=-1, yticklabels=[])
 
 
