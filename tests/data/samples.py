@@ -9,6 +9,10 @@ _DIOR = "".join(
     f"<x_{corner}>{x}</x_{corner}><y_{corner}>{y}</y_{corner}>"
     for corner, (x, y) in zip(("left_top", "right_top", "right_bottom", "left_bottom"), _POINTS, strict=True)
 )
+_NUMBERED = "".join(f"<x{n}>{x}</x{n}><y{n}>{y}</y{n}>" for n, (x, y) in enumerate(_POINTS, 1))
+_CLOSED = "".join(f"<point>{x},{y}</point>" for x, y in [*_POINTS, _POINTS[0]])
+_ROTATION = "<attributes><attribute><name>rotation</name><value>36.8699</value></attribute></attributes>"
+UPRIGHT = "<bndbox><xmin>150</xmin><ymin>75</ymin><xmax>250</xmax><ymax>125</ymax></bndbox>"
 _STUDIO = {"x": 17.5, "y": 10, "width": 10, "height": 10, "rotation": 36.8699, "rectanglelabels": ["ship"]}
 
 
@@ -28,8 +32,8 @@ def hrsc(x, y):
     return f"<HRSC_Image><HRSC_Objects><HRSC_Object>{box}{rest}</HRSC_Object></HRSC_Objects></HRSC_Image>"
 
 
-def _voc(box):
-    return f"<annotation>{_SIZE}<object><name>ship</name><robndbox>{box}</robndbox></object></annotation>"
+def voc(geometry):
+    return f"<annotation>{_SIZE}<object><name>ship</name>{geometry}</object></annotation>"
 
 
 FILES = {
@@ -39,8 +43,22 @@ FILES = {
     "msra": ("images/a.gt", "0 0 150 75 100 50 0.643501\n"),
     "ucas": ("images/a.txt", "\t".join(f"{float(x):e}" for x in f"{ROW} 36.9 145 50 110 100".split()) + "\t\n"),
     "hrsc": ("Annotations/a.xml", hrsc(240, 130)),
-    "dior": ("Annotations/a.xml", _voc(_DIOR)),
-    "rolabelimg": ("images/a.xml", _voc("<cx>200</cx><cy>100</cy><w>50</w><h>100</h><angle>2.214297</angle>")),
+    "dior": ("Annotations/a.xml", voc(f"<robndbox>{_DIOR}</robndbox>")),
+    "rolabelimg": (
+        "images/a.xml",
+        voc("<robndbox><cx>200</cx><cy>100</cy><w>50</w><h>100</h><angle>2.214297</angle></robndbox>"),
+    ),
+    "cvat-voc": ("Annotations/a.xml", voc(UPRIGHT + _ROTATION)),
+    "dronevehicle": ("images/a.xml", voc(f"<polygon>{_NUMBERED}</polygon>")),
+    "voc-with-both": ("images/a.xml", voc(f"{UPRIGHT}<rotated_bndbox>{_NUMBERED}</rotated_bndbox>")),
+    "fair1m": (
+        "labelXml/a.xml",
+        "<annotation><objects><object><coordinate>pixel</coordinate><possibleresult><name>ship</name>"
+        f"</possibleresult><points>{_CLOSED}</points></object></objects></annotation>",
+    ),
+    "dota-numeric-class": ("labelTxt/a.txt", f"{ROW} 1 0\n"),
+    "labelimg-obb": ("images/a.txt", "YOLO_OBB\n0 200.0 100.0 100.0 50.0 -36.8699\n"),
+    "paddleocr": ("images/Label.txt", "images/a.jpg\t" + json.dumps([{"transcription": "WORD", "points": _POINTS}])),
     "cvat": (
         "annotations.xml",
         '<annotations><image name="a.jpg" width="1000" height="500">'

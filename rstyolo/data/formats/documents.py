@@ -2,6 +2,8 @@
 
 import json
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
@@ -17,7 +19,8 @@ _NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{}'))
 def _read_bytes(path: Path, limit: int) -> bytes:
     try:
         with path.open("rb") as file:
-            if (size := os.fstat(file.fileno()).st_size) > limit:
+            size = os.fstat(file.fileno()).st_size
+            if size > limit:
                 raise UserError(f"{path} has {size:,} bytes, over the limit of {limit:,}")
             return file.read()
     except OSError as error:
@@ -46,13 +49,20 @@ def _too_deep(path: Path) -> UserError:
     return UserError(f"{path} is nested more than {MAX_NESTING} levels deep, which is the limit")
 
 
+def _json_depth(text: str) -> int:
+    """Return how deeply JSON is nested, without parsing it."""
+    unescaped = text.encode().replace(b"\\\\", b"").replace(b'\\"', b"")
+    marks = np.frombuffer(unescaped.translate(None, _NOT_STRUCTURE), np.uint8)
+    is_quote = marks == ord('"')
+    in_string = np.logical_xor.accumulate(is_quote)
+    brackets = marks[~(is_quote | in_string)]
+    opens = (brackets == ord("[")) | (brackets == ord("{"))
+    return int(np.where(opens, 1, -1).cumsum().max(initial=0))
+
+
 def parse_json(text: str, path: Path, first_line: int = 1) -> Any:
     """Parse JSON that starts on a given line of ``path``."""
-    plain = text.encode().replace(b"\\\\", b"").replace(b'\\"', b"")
-    marks = np.frombuffer(plain.translate(None, _NOT_STRUCTURE), np.uint8)
-    quotes = marks == ord('"')
-    brackets = marks[~(quotes | np.logical_xor.accumulate(quotes))]
-    if np.where((brackets == ord("[")) | (brackets == ord("{")), 1, -1).cumsum().max(initial=0) > MAX_NESTING:
+    if _json_depth(text) > MAX_NESTING:
         raise _too_deep(path)
     try:
         return json.loads(text)
@@ -68,14 +78,30 @@ def _read_xml(path: Path) -> ElementTree.Element:
         raise UserError(f"{path} is not valid XML: {error}") from None
     level = [root]
     for _ in range(MAX_NESTING):
-        if not (level := [child for element in level for child in element]):
+        level = [child for element in level for child in element]
+        if not level:
             return root
     raise _too_deep(path)
 
 
 def read_content(path: Path) -> Any:
-    """Read a label file as its suffix says."""
+    """Read a label file as its suffix says. Binary files give None: their readers open them."""
     suffix = path.suffix.lower()
+    if suffix in (".gpkg", ".shp"):
+        return None
     if suffix == ".xml":
         return _read_xml(path)
-    return parse_json(read_text(path), path) if suffix.endswith("json") else read_lines(path)
+    if suffix.endswith("json"):
+        return parse_json(read_text(path), path)
+    return read_lines(path)
+
+
+@contextmanager
+def expecting(path: Path, what: str) -> Iterator[None]:
+    """Turn the exceptions of code that walks a document of the wrong shape into an error that names the file."""
+    try:
+        yield
+    except KeyError as error:
+        raise UserError(f"{path} is not valid as {what}: {error} is missing") from None
+    except (TypeError, ValueError, IndexError, AttributeError, OverflowError) as error:
+        raise UserError(f"{path} is not valid as {what}: a value has the wrong form ({error})") from None

@@ -1,4 +1,7 @@
-"""Label Studio JSON: percentages of the image, and degrees about the first corner."""
+"""Label Studio JSON: percentages of the image, and degrees about the first corner.
+
+Its ``image_rotation`` turns the view only: regions are stored in the unturned image.
+"""
 
 import math
 from typing import Any
@@ -7,93 +10,158 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 import numpy as np
 
-from rstyolo.data.formats.base import (
-    Annotation,
-    Format,
-    LabelFile,
-    Shape,
-    gather,
-    locate,
-    numbers,
-    outline,
-    rectangle,
-    stated_size,
-)
-from rstyolo.data.formats.writing import Label, Page, Split, as_rectangle, clockwise
+from rstyolo.data.formats.base import Annotation, LabelFile, Shape, from_shapes, locate
+from rstyolo.data.formats.shapes import polygon_corners, rectangle
+from rstyolo.data.formats.writing import Label, OutputImage, Split, as_rectangle, clockwise, fit_rectangle
+from rstyolo.geometry.boxes import from_corners, to_corners
 
-DIFFICULT = "difficult"
-"""A region with this as its meta text is ignored."""
+_DIFFICULT_NOTE = "difficult"
+_CORNERS_NOTE = "corners:"  # starts the note that keeps a label which had to be changed to fit under 100%
+_CLASS_KEYS = ("rectanglelabels", "polygonlabels", "ellipselabels", "labels")
+_WHOLE_IMAGE_RESULTS = ("choices", "textarea", "rating")
+_CAPPED = ("x", "y", "width", "height")
+
+Size = tuple[float, float]
 
 
-def _recognises(content: Any) -> bool:
-    first = content[0] if isinstance(content, list) and content else None
-    return isinstance(first, dict) and "data" in first and bool({"annotations", "predictions"} & first.keys())
+def recognises(content: Any) -> bool:
+    """Tell a list of tasks, as the export format "JSON" gives it."""
+    if not (isinstance(content, list) and content and isinstance(content[0], dict)):
+        return False
+    return any("data" in task and ("annotations" in task or "predictions" in task) for task in content)
 
 
-def _corners(file: LabelFile, place: str, value: dict[str, Any], size: tuple[float, float]) -> np.ndarray:
-    percent = np.array(size) / 100
+def _corners(file: LabelFile, location: str, value: dict[str, Any], size: Size) -> np.ndarray:
+    """Return a region's corners in pixels. Percentages become pixels first, and only then are turned."""
+    pixels_per_percent = np.array(size) / 100
+
+    def pixels(x_key: str, y_key: str) -> np.ndarray:
+        return file.numbers(location, [value[x_key], value[y_key]]) * pixels_per_percent
+
     if "points" in value:
-        return outline(file, place, numbers(file, place, value["points"]) * percent)
-    fields = [value["x"], value["y"], value["width"], value["height"], value.get("rotation") or 0]
-    x, y, w, h, degrees = numbers(file, place, fields) * (*percent, *percent, 1)  # to pixels first, then turned
-    corners = rectangle(0, 0, w, h, math.radians(degrees))
-    return corners - corners[0] + (x, y)
+        return polygon_corners(file, location, file.numbers(location, value["points"]) * pixels_per_percent)
+    theta = math.radians(file.number(location, value.get("rotation") or 0))
+    anchor = pixels("x", "y")
+    if "radiusX" in value:
+        w, h = 2 * pixels("radiusX", "radiusY")
+        return rectangle(0, 0, w, h, theta) + anchor
+    w, h = pixels("width", "height")
+    corners = rectangle(0, 0, w, h, theta)
+    return corners - corners[0] + anchor
+
+
+def _restore(file: LabelFile, location: str, corners: np.ndarray, note: str, size: Size) -> np.ndarray:
+    """Undo what was done to fit a label under 100%. If the region has been edited since, only its front is restored."""
+    original = file.numbers(location, note.removeprefix(_CORNERS_NOTE).split()).reshape(4, 2)
+    written = _corners(file, location, _capped_value(original, size), size)
+    if abs(written - corners).max() < 0.01:
+        return original
+    orders = [np.roll(corners, -first, 0) for first in range(4)]
+    front = fit_rectangle(original).theta
+    return max(orders, key=lambda order: math.cos(fit_rectangle(order).theta - front))
 
 
 def _results(file: LabelFile, task: dict[str, Any], image: str, remarks: list[str]) -> list[Any] | None:
-    """Return the regions of the annotation that counts, or None if the task has not been labelled."""
-    if "annotations" not in task:
+    """Return the results of the annotation that counts, or None if the task has not been labelled."""
+    if "annotations" in task:
+        annotations = task["annotations"]
+    else:
+        annotations = task.get("predictions", [])
         remarks.append(f"{file.path}: it holds a model's predictions that nobody has corrected")
-    done = [each for each in task.get("annotations", task.get("predictions", [])) if not each.get("was_cancelled")]
-    if len(done) > 1:
-        remarks.append(f"{locate(file.path, image)}: of {len(done)} annotations, the ground truth or the last is read")
-    return sorted(done, key=lambda each: bool(each.get("ground_truth")))[-1]["result"] if done else None
-
-
-def _task(file: LabelFile, task: dict[str, Any]) -> Annotation | None:
-    data = task["data"]
-    image = data.get("image") or next((value for value in data.values() if isinstance(value, str)), "")
-    remarks: list[str] = []
-    if (results := _results(file, task, image, remarks)) is None:
+    finished = [annotation for annotation in annotations if not annotation.get("was_cancelled")]
+    if not finished:
         return None
+    if len(finished) > 1:
+        where = locate(file.path, image)
+        remarks.append(f"{where}: of {len(finished)} annotations, the ground truth or the last is read")
+    ground_truth = [annotation for annotation in finished if annotation.get("ground_truth")]
+    return (ground_truth or finished)[-1]["result"]
+
+
+def _regions(results: list[Any]) -> list[dict[str, Any]]:
+    """Merge the results that have one id: a shape and its class may be two."""
     regions: dict[object, dict[str, Any]] = {}
-    for number, result in enumerate(results):  # a shape and its class may be two results with one id
+    for number, result in enumerate(results):
         if "value" in result:
             region = regions.setdefault(result.get("id", number), {"value": {}})
             region.update(result, value=region["value"] | result["value"])
-    shapes, size = [], None
-    for number, region in enumerate(regions.values(), 1):
-        place, value = f"{image}, region {number}", region["value"]
-        if "points" not in value and not {"x", "y", "width", "height"} <= value.keys():
-            if region.get("type") not in ("choices", "textarea", "rating"):
-                remarks.append(f"{locate(file.path, place)}: a {region.get('type')} is no box, and is left out")
+    return list(regions.values())
+
+
+def _shape(file: LabelFile, location: str, region: dict[str, Any], size: Size) -> Shape:
+    value = region["value"]
+    corners = _corners(file, location, value, size)
+    notes = (region.get("meta") or {}).get("text", ())
+    for note in notes:
+        if note.startswith(_CORNERS_NOTE):
+            corners = _restore(file, location, corners, note, size)
+    names = next((value[key] for key in _CLASS_KEYS if value.get(key)), [""])
+    return Shape(corners / size, names[0], location, _DIFFICULT_NOTE in notes)
+
+
+def _read_task(file: LabelFile, task: dict[str, Any]) -> Annotation | None:
+    data = task["data"]
+    image = data.get("image") or next((value for value in data.values() if isinstance(value, str)), "")
+    remarks: list[str] = []
+    results = _results(file, task, image, remarks)
+    if results is None:
+        return None
+    shapes = []
+    size = None
+    for number, region in enumerate(_regions(results), 1):
+        location = f"{image}, region {number}"
+        if region["value"].keys().isdisjoint(("points", "height", "radiusX")):
+            if region.get("type") not in _WHOLE_IMAGE_RESULTS:
+                remarks.append(file.not_a_box(location, region.get("type")))
             continue
-        if (size := stated_size(file, region["original_width"], region["original_height"])) is None:
-            raise file.error(place, "it lacks the image's size")
-        names = value.get("rectanglelabels") or value.get("polygonlabels") or value.get("labels") or [""]
-        ignored = DIFFICULT in (region.get("meta") or {}).get("text", ())
-        shapes.append(Shape(_corners(file, place, value, size) / size, names[0], place, ignored))
-    return gather(file, shapes, image=image, size=size, normalised=True, remarks=remarks)
+        size = file.image_size(region["original_width"], region["original_height"])
+        if size is None:
+            raise file.error(location, "it lacks the image's size")
+        shapes.append(_shape(file, location, region, size))
+    return from_shapes(file, shapes, image=image, size=size, normalised=True, remarks=remarks)
 
 
-def _read(file: LabelFile) -> list[Annotation]:
-    return [record for task in file.content if (record := _task(file, task))]
+def read(file: LabelFile) -> list[Annotation]:
+    """Read the tasks that have been labelled."""
+    annotations = (_read_task(file, task) for task in file.content)
+    return [annotation for annotation in annotations if annotation is not None]
 
 
-FORMAT = Format("label-studio", (".json",), _recognises, _read, whole_set=True)
+def _rectangle_value(corners: np.ndarray, size: Size) -> dict[str, Any]:
+    box = fit_rectangle(corners)
+    percent = 100 / np.array(size)
+    x, y = (box.corners[0] * percent).tolist()
+    width, height = (percent * (box.w, box.h)).tolist()
+    return {"x": x, "y": y, "width": width, "height": height, "rotation": math.degrees(box.theta)}
 
 
-def _region(label: Label, page: Page, number: int) -> dict[str, Any]:
-    width, height = page.sample.width, page.sample.height
-    percent = 100 / width, 100 / height
-    value: dict[str, Any]
-    if box := as_rectangle(label.corners):
-        x, y = (clockwise(label.corners)[0] * percent).tolist()
-        sides = {"width": box[2] * percent[0], "height": box[3] * percent[1]}
-        kind, control, value = "rectanglelabels", "label", {"x": x, "y": y, **sides, "rotation": math.degrees(box[4])}
+def _excess(value: dict[str, Any]) -> float:
+    """Return by how many percent a region is over Label Studio's limit of 100."""
+    numbers = np.ravel(value["points"]) if "points" in value else np.array([value[key] for key in _CAPPED])
+    return float((numbers - 100).clip(0).sum())
+
+
+def _capped_value(corners: np.ndarray, size: Size) -> dict[str, Any]:
+    """Describe the rectangle round a label from a corner that lies under 100%. If none does, it is cut to fit."""
+    box_corners = to_corners(from_corners(clockwise(corners))[0])
+    choices = [_rectangle_value(np.roll(box_corners, -first, 0), size) for first in range(4)]
+    best = min(choices, key=lambda value: (_excess(value), value["x"] + value["y"]))
+    return best | {key: min(best[key], 100.0) for key in _CAPPED}
+
+
+def _result(label: Label, image: OutputImage, number: int) -> dict[str, Any]:
+    notes = [_DIFFICULT_NOTE] if label.ignored else []
+    if as_rectangle(label.corners, image.size) is None:
+        value = {"points": (label.corners * 100 / image.size).tolist()}
     else:
-        kind, control, value = "polygonlabels", "polygon", {"points": (label.corners * percent).tolist()}
-    return {
+        value = _rectangle_value(label.corners, image.size)
+    if _excess(value):
+        original = label.corners.round(4)
+        value = _capped_value(original, image.size)
+        notes.append(" ".join([_CORNERS_NOTE, *map(str, original.flat)]))
+    kind, control = ("polygonlabels", "polygon") if "points" in value else ("rectanglelabels", "label")
+    width, height = image.size
+    result = {
         "id": f"r{number}",
         "type": kind,
         "from_name": control,
@@ -102,9 +170,12 @@ def _region(label: Label, page: Page, number: int) -> dict[str, Any]:
         "original_height": height,
         "image_rotation": 0,
         "value": value | {kind: [label.name]},
-        **({"meta": {"text": [DIFFICULT]}} if label.ignored else {}),
-        **({} if label.score is None else {"score": label.score}),
     }
+    if notes:
+        result["meta"] = {"text": notes}
+    if label.score is not None:
+        result["score"] = label.score
+    return result
 
 
 def _interface(names: tuple[str, ...]) -> str:
@@ -118,13 +189,13 @@ def _interface(names: tuple[str, ...]) -> str:
     return tostring(view, "unicode")
 
 
-def write_label_studio(split: Split) -> str:
+def write(split: Split) -> str:
     """Write ``annotations/<split>.json`` and ``interface.xml``. Predictions arrive as predictions, to be corrected."""
     tasks = []
-    for page in split.pages:
-        result = [_region(label, page, number) for number, label in enumerate(split.labels(page))]
-        address = "/data/local-files/?d=" + quote(f"images/{split.name}/{page.file_name}", errors="surrogateescape")
-        kind = "annotations" if page.scores is None else "predictions"
-        tasks.append({"data": {"image": address}, kind: [{"result": result}]})
+    for image in split.images:
+        results = [_result(label, image, number) for number, label in enumerate(split.labels(image))]
+        path = quote(f"images/{split.name}/{image.file_name}", errors="surrogateescape")
+        section = "annotations" if image.scores is None else "predictions"
+        tasks.append({"data": {"image": f"/data/local-files/?d={path}"}, section: [{"result": results}]})
     split.write("interface.xml", _interface(split.names))
     return split.write(f"annotations/{split.name}.json", tasks)

@@ -3,71 +3,82 @@
 import math
 from typing import Any
 
-from rstyolo.data.formats.base import (
-    Annotation,
-    Format,
-    LabelFile,
-    Shape,
-    between,
-    flag,
-    gather,
-    locate,
-    numbers,
-    outline,
-    rectangle,
-    stated_size,
-)
-from rstyolo.data.formats.writing import Label, Split, as_rectangle, clockwise
+import numpy as np
+
+from rstyolo.data.formats.base import NO_TRACK, Annotation, LabelFile, Shape, from_shapes, is_set, track_id
+from rstyolo.data.formats.conventions import extra_angle
+from rstyolo.data.formats.shapes import is_upright, polygon_corners, rectangle, rectangle_from_xyxy
+from rstyolo.data.formats.writing import Label, OutputImage, Split, as_rectangle
+
+_OUTLINED = ("rotation", "oriented_rectangle", "rectangle", "polygon", "quadrilateral")
 
 
-def _read(file: LabelFile) -> list[Annotation]:
-    shapes, remarks, headed = [], [], True
+def recognises(content: Any) -> bool:
+    """Tell such a file by its list of shapes."""
+    return isinstance(content, dict) and "shapes" in content
+
+
+def _corners(file: LabelFile, location: str, item: dict[str, Any], kind: str) -> np.ndarray | None:
+    points = file.numbers(location, item["points"])
+    if kind == "circle":
+        centre, on_rim = points
+        diameter = 2 * math.dist(centre, on_rim)
+        return rectangle(centre[0], centre[1], diameter, diameter)
+    if kind == "rectangle" and (len(points) == 2 or is_upright(points)):
+        xyxy = np.concatenate((points.min(0), points.max(0)))
+        fields = item | (item.get("attributes") or {})
+        theta = extra_angle(file, location, fields.items(), "x-anylabeling")
+        if theta or len(points) == 2:
+            return rectangle_from_xyxy(xyxy, theta)
+    return polygon_corners(file, location, points) if kind in _OUTLINED else None
+
+
+def read(file: LabelFile) -> list[Annotation]:
+    """Read one image's shapes."""
+    shapes = []
+    remarks = []
+    headed = True
     for number, item in enumerate(file.content["shapes"], 1):
-        place, kind = f"shape {number}", item.get("shape_type") or "polygon"
-        points = numbers(file, place, item["points"])
-        if kind == "rectangle" and len(points) == 2:
-            corners = between(*points.reshape(4))
-        elif kind == "circle":
-            corners = rectangle(*points[0], *[2 * math.dist(*points)] * 2)
-        elif kind in ("rotation", "oriented_rectangle", "rectangle", "polygon", "quadrilateral"):
-            corners = outline(file, place, points)
-        else:
-            remarks.append(f"{locate(file.path, place)}: a {kind} is no box, and is left out")
+        location = f"shape {number}"
+        kind = item.get("shape_type") or "polygon"
+        corners = _corners(file, location, item, kind)
+        if corners is None:
+            remarks.append(file.not_a_box(location, kind))
             continue
-        headed &= kind != "rectangle" and len(points) == 4
-        ignored = flag(item.get("difficult")) or flag((item.get("flags") or {}).get("difficult"))
-        shapes.append(Shape(corners, item["label"], place, ignored))
-    size = stated_size(file, file.content.get("imageWidth"), file.content.get("imageHeight"))
-    return [gather(file, shapes, size=size, headed=headed, remarks=remarks)]
+        headed &= kind != "rectangle" and len(item["points"]) == 4
+        flags = item.get("flags") or {}
+        ignored = is_set(item.get("difficult")) or is_set(flags.get("difficult"))
+        shapes.append(Shape(corners, item["label"], location, ignored, track_id(item.get("group_id"))))
+    size = file.image_size(file.content.get("imageWidth"), file.content.get("imageHeight"))
+    return [from_shapes(file, shapes, size=size, headed=headed, remarks=remarks)]
 
 
-FORMAT = Format("x-anylabeling", (".json",), lambda content: isinstance(content, dict) and "shapes" in content, _read)
-
-
-def _shape(label: Label) -> dict[str, Any]:
-    box = as_rectangle(label.corners)
-    return {
+def _item(label: Label, image: OutputImage) -> dict[str, Any]:
+    item = {
         "label": label.name,
         "score": label.score,
-        "points": (clockwise(label.corners) if box else label.corners).round(4).tolist(),
-        "group_id": None,
+        "group_id": None if label.track_id == NO_TRACK else label.track_id,
         "difficult": label.ignored,
         "flags": {},
-        **({"shape_type": "rotation", "direction": box[4]} if box else {"shape_type": "polygon"}),
     }
+    box = as_rectangle(label.corners, image.size)
+    if box is None:
+        return item | {"shape_type": "polygon", "points": label.corners.round(4).tolist()}
+    return item | {"shape_type": "rotation", "points": box.corners.round(4).tolist(), "direction": box.theta}
 
 
-def write_x_anylabeling(split: Split) -> str:
+def write(split: Split) -> str:
     """Write ``images/<split>/<stem>.json``."""
-    for page in split.pages:
-        size = {"imageWidth": page.sample.width, "imageHeight": page.sample.height}
-        shapes = list(map(_shape, split.labels(page)))
-        content: dict[str, Any] = {
+    for image in split.images:
+        width, height = image.size
+        content = {
             "version": "2.5.0",
             "flags": {},
-            "shapes": shapes,
-            "imagePath": page.file_name,
+            "shapes": [_item(label, image) for label in split.labels(image)],
+            "imagePath": image.file_name,
             "imageData": None,
+            "imageWidth": width,
+            "imageHeight": height,
         }
-        split.write(f"images/{split.name}/{page.stem}.json", content | size)
+        split.write(f"images/{split.name}/{image.stem}.json", content)
     return f"images/{split.name}"

@@ -3,12 +3,13 @@
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from rstyolo.data.formats.base import LabelFile
+from rstyolo.data.formats.base import NO_TRACK, LabelFile
 from rstyolo.data.formats.documents import read_lines
-from rstyolo.data.formats.rows import split_rows, table
+from rstyolo.data.formats.rows import check_lengths, split_rows, to_numbers
 from rstyolo.data.formats.yolo import class_indices
 from rstyolo.data.records import Sample
 from rstyolo.geometry.boxes import from_corners
@@ -18,66 +19,94 @@ from rstyolo.utils.errors import UserError
 from rstyolo.utils.files import normalize_name
 
 NAMES_FILE = "classes.txt"
-_ROW = "class x1 y1 x2 y2 x3 y3 x4 y4 conf, as save_txt save_conf writes it"
+_LAYOUT = "class x1 y1 x2 y2 x3 y3 x4 y4 conf, as save_txt save_conf writes it"
 
 
-def read_rows(path: Path, sample: Sample, names: Sequence[str] | None) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Return the (N, 4, 2) corners in pixels, the classes and the scores in one file, best first."""
+class PredictedRows(NamedTuple):
+    """The N predictions for one image, best first."""
+
+    corners: np.ndarray  # (N, 4, 2) pixels
+    classes: np.ndarray
+    scores: np.ndarray
+    track_ids: np.ndarray  # NO_TRACK where there is none
+
+    @classmethod
+    def empty(cls) -> Self:
+        """Return no predictions."""
+        return cls(np.zeros((0, 4, 2)), np.zeros(0, np.int64), np.zeros(0), np.zeros(0, np.int64))
+
+
+def read_rows(path: Path | None, size: tuple[int, int], names: Sequence[str] | None) -> PredictedRows:
+    """Read the file of an image with the given width and height. An image without a file has no predictions."""
+    if path is None:
+        return PredictedRows.empty()
     file = LabelFile(path, read_lines(path))
-    places, rows = split_rows(file, (10, 11), _ROW)  # a track's id may follow
-    values = table(file, places, rows, len(rows[0]) if rows else 10)
-    corners, classes, scores = values[:, 1:9].reshape(-1, 4, 2), class_indices(file, places, values[:, 0]), values[:, 9]
+    rows = split_rows(file.content)
+    if not rows:
+        return PredictedRows.empty()
+    check_lengths(file, rows, (10, 11), _LAYOUT)  # a track id may follow
+    classes = class_indices(file, rows)
+    corners = to_numbers(file, rows, 8, start=1).reshape(-1, 4, 2)
+    scores = to_numbers(file, rows, 1, start=9)[:, 0]
+    track_ids = np.full(len(rows), NO_TRACK)
+    if len(rows[0].fields) == 11:
+        track_ids = to_numbers(file, rows, 1, start=10)[:, 0]
     faults = {
         # A stray box in the padding is far out along one axis only.
         "the corners look like pixels, but must be normalised, 0 to 1": (corners.mean(1) > 2).all(1),
-        f"the score must lie between 0 and 1: a row is {_ROW}": (scores < 0) | (scores > 1),
+        f"the score must lie between 0 and 1: a row is {_LAYOUT}": (scores < 0) | (scores > 1),
+        f"a value after the score must be a track id: a row is {_LAYOUT}": track_ids % 1 != 0,
     }
     if names is not None:
-        faults[f"the class is past the data set's {len(names)} names, which count from 0"] = classes >= len(names)
+        faults[f"the class is past the dataset's {len(names)} names, which count from 0"] = classes >= len(names)
     for cause, wrong in faults.items():
         if wrong.any():
-            raise file.error(places[wrong.argmax()], cause)
+            raise file.error(rows[wrong.argmax()].line, cause)
     order = np.argsort(-scores, kind="stable")
-    return corners[order] * (sample.width, sample.height), classes[order], scores[order]
+    return PredictedRows(corners[order] * size, classes[order], scores[order], track_ids[order].astype(np.int64))
 
 
-def prediction_files(folder: Path, samples: Sequence[Sample]) -> list[Path | None]:
-    """Return each image's file in a folder of predictions, or in a run folder's ``labels``."""
+def files_by_stem(folder: Path) -> dict[str, Path]:
+    """Return the files in a folder of predictions, or in a run folder's ``labels``, by their normalised stems."""
     if not folder.is_dir():
         raise UserError(f"predictions={folder} is not a folder: it should hold a <stem>.txt for each image")
     if (folder / "labels").is_dir():
         folder /= "labels"
-    files = {
-        normalize_name(path.stem): path
-        for path in folder.iterdir()
-        if path.suffix.lower() == ".txt" and path.name[0] != "."
-    }
-    files.pop(Path(NAMES_FILE).stem, None)
+    paths = [path for path in folder.iterdir() if path.suffix.lower() == ".txt" and not path.name.startswith(".")]
+    return {normalize_name(path.stem): path for path in paths if path.name != NAMES_FILE}
+
+
+def prediction_files(folder: Path, samples: Sequence[Sample]) -> list[Path | None]:
+    """Return each image's file of predictions. Files that fit no image are reported."""
+    files = files_by_stem(folder)
     stems = [normalize_name(sample.image.stem) for sample in samples]
     for stem, count in Counter(stems).items():
         if count > 1 and stem in files:
             raise UserError(f"{files[stem]} could be about any of {count} images with that stem: rename them")
-    if strays := sorted(files.keys() - set(stems)):
-        news = f"{len(strays)} files in {folder} are named after no image of the split, such as {files[strays[0]].name}"
-        if len(strays) == len(files):
-            raise UserError(f"{news}: check data= and split=")
-        console.warn(news)
+    unmatched = [files[stem] for stem in sorted(files.keys() - set(stems))]
+    if unmatched:
+        example = unmatched[0]
+        message = (
+            f"{len(unmatched)} files in {example.parent} are named after no image of the split, such as {example.name}"
+        )
+        if len(unmatched) == len(files):
+            raise UserError(f"{message}: check data= and split=")
+        console.warn(message)
     return [files.get(stem) for stem in stems]
 
 
 def prediction_names(folder: Path) -> tuple[str, ...]:
     """Return the class names that one of our runs leaves beside its ``labels``; none for anyone else's."""
-    files = (place / NAMES_FILE for place in (folder, folder.absolute().parent))
-    return next((tuple(read_lines(file)) for file in files if file.is_file()), ())
+    for file in (folder / NAMES_FILE, folder.absolute().parent / NAMES_FILE):
+        if file.is_file():
+            return tuple(read_lines(file))
+    return ()
 
 
 def read_predictions(folder: Path, samples: Sequence[Sample], names: Sequence[str]) -> list[Detections]:
     """Read the detections of each sample. An image without a file has none."""
-    found = []
+    detections = []
     for sample, path in zip(samples, prediction_files(Path(folder).expanduser(), samples), strict=True):
-        if path is None:
-            found.append(Detections(np.zeros((0, 5)), np.zeros(0), np.zeros(0, np.int64)))
-        else:
-            corners, classes, scores = read_rows(path, sample, names)
-            found.append(Detections(from_corners(corners), scores, classes))
-    return found
+        rows = read_rows(path, (sample.width, sample.height), names)
+        detections.append(Detections(from_corners(rows.corners), rows.scores, rows.classes))
+    return detections

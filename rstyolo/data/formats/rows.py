@@ -1,59 +1,84 @@
 """Text files with one label a line."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from rstyolo.data.formats.base import LabelFile, numbers
+from rstyolo.data.formats.base import LabelFile, is_number
+from rstyolo.data.formats.shapes import skew
 
-_DIGITS_OF_A_LABEL = re.compile(r"(?:(?<![\w.:])[-+]?\.?\d[\d.eE+-]*(?:[\s,;]+|$)){4}")
+_FOUR_NUMBERS = re.compile(r"""(?:(?<![\w.:])[-+]?\.?\d[\d.eE+-]*(?:[\s,;|"()\[\]]+|$)){4}""")
+_ROWS_SAMPLED = 20
 
 
-def is_number(text: str) -> bool:
-    """Tell whether a field is a number."""
+class Row(NamedTuple):
+    """A line that is meant as a label."""
+
+    line: int  # from 1
+    fields: list[str]
+
+
+def _is_label(text: str) -> bool:
+    """Tell a label from a title, a comment or a header such as DOTA's ``gsd:0.1``."""
+    start = text.lstrip(" \t\"'")[:1]
+    if start.isdigit():
+        return True
+    return start != "#" and bool(_FOUR_NUMBERS.search(text[:200]))
+
+
+def label_lines(lines: Iterable[str]) -> Iterator[tuple[int, str]]:
+    """Yield the number, from 1, and the text of each line that is meant as a label."""
+    return ((number, text) for number, text in enumerate(lines, 1) if _is_label(text))
+
+
+def split_rows(lines: Iterable[str]) -> list[Row]:
+    """Return the labels' lines, split at spaces and tabs."""
+    return [Row(number, text.split()) for number, text in label_lines(lines)]
+
+
+def first_line(lines: Iterable[str]) -> str:
+    """Return the first line that is meant as a label, or "" if there is none."""
+    return next((text for _, text in label_lines(lines)), "")
+
+
+def check_lengths(file: LabelFile, rows: Sequence[Row], allowed: Sequence[int], layout: str) -> None:
+    """Refuse rows that do not all have the same one of the ``allowed`` numbers of fields."""
+    lengths = [len(row.fields) for row in rows]
+    expected = max(allowed, key=lengths.count)
+    for row in rows:
+        if len(row.fields) != expected:
+            cause = f"found {len(row.fields)} values, expected {expected} with spaces between them: {layout}"
+            raise file.error(row.line, cause)
+
+
+def to_numbers(file: LabelFile, rows: Sequence[Row], count: int, start: int = 0) -> np.ndarray:
+    """Return ``count`` fields of each row, from field ``start``, as (N, count) finite floats."""
+    fields = [row.fields[start : start + count] for row in rows]
     try:
-        float(text)
-    except ValueError:
-        return False
-    return True
-
-
-def is_heading(line: str) -> bool:
-    """Tell whether a line is a title, a comment or a header such as DOTA's ``gsd:0.1``, and so cannot be a label."""
-    start = line.lstrip(" \t\"'")[:1]
-    return start == "#" or not (start.isdigit() or _DIGITS_OF_A_LABEL.search(line[:200]))
-
-
-def label_lines(lines: Sequence[str]) -> tuple[list[int], list[str]]:
-    """Return the numbers, from 1, and the text of the lines that are meant as labels."""
-    places = [place for place, line in enumerate(lines, 1) if line[:1].isdigit() or not is_heading(line)]
-    return places, [lines[place - 1] for place in places]
-
-
-def first_row(lines: Sequence[str]) -> list[str]:
-    """Return the fields of the first line that is meant as a label."""
-    return next((line.split() for line in lines if not is_heading(line)), [])
-
-
-def table(file: LabelFile, places: Sequence[int], rows: Sequence[Sequence[str]], columns: int) -> np.ndarray:
-    """Turn rows that each have ``columns`` fields into (N, columns) finite floats."""
-    try:
-        values = np.array(rows, float).reshape(len(rows), columns)
+        values = np.array(fields, float).reshape(len(rows), count)
         if np.isfinite(values).all():
             return values
     except ValueError:
         pass
-    return np.array([numbers(file, place, row) for place, row in zip(places, rows, strict=True)])  # finds the line
+    # Row by row is slow, but names the line at fault.
+    return np.array([file.numbers(row.line, own) for row, own in zip(rows, fields, strict=True)])
 
 
-def split_rows(file: LabelFile, counts: Sequence[int], layout: str) -> tuple[list[int], list[list[str]]]:
-    """Return the line numbers and fields of a file's labels, which must all have the same one of ``counts``."""
-    places, lines = label_lines(file.content)
-    rows = [line.split() for line in lines]
-    lengths = list(map(len, rows))
-    if len(set(lengths)) > 1 or (rows and lengths[0] not in counts):
-        usual = max(counts, key=lengths.count)
-        place, length = next(pair for pair in zip(places, lengths, strict=True) if pair[1] != usual)
-        raise file.error(place, f"found {length} values, expected {usual} with spaces between them: {layout}")
-    return places, rows
+def first_corner_column(rows: Sequence[Row]) -> int | None:
+    """Tell where the corners start in rows of nine or more numbers: at 0 as in DOTA, or at 1, after YOLO's class.
+
+    Read from the wrong column, the corners are far from a parallelogram. Returns None if the rows do not settle it.
+    """
+    sample = [row.fields[:9] for row in rows[:_ROWS_SAMPLED]]
+    sample = [fields for fields in sample if len(fields) == 9 and all(map(is_number, fields))]
+    values = np.array(sample, float).reshape(-1, 9)
+    values = values[(abs(values) < 1e9).all(1)]
+    from_first = skew(values[:, :8].reshape(-1, 4, 2)).sum()
+    from_second = skew(values[:, 1:].reshape(-1, 4, 2)).sum()
+    if from_first < from_second / 2:
+        return 0
+    if from_second < from_first / 2:
+        return 1
+    return None

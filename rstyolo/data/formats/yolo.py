@@ -1,110 +1,247 @@
-"""YOLO text rows: a class index and coordinates as shares of the image's width and height."""
+"""YOLO text rows: a class index, then corners, a polygon or a centre and sides, as fractions of the image's size."""
 
 from collections.abc import Sequence
-from functools import partial
+from dataclasses import replace
 
 import numpy as np
 
-from rstyolo.data.formats.base import Annotation, Format, LabelFile, numbers, outline
+from rstyolo.data.formats.base import Annotation, LabelFile, is_number
+from rstyolo.data.formats.conventions import clockwise_radians, list_conventions
 from rstyolo.data.formats.documents import read_lines
-from rstyolo.data.formats.rows import first_row, is_number, label_lines, split_rows, table
+from rstyolo.data.formats.rows import Row, check_lengths, first_corner_column, first_line, split_rows, to_numbers
+from rstyolo.data.formats.shapes import polygon_corners, rectangle, skew
 from rstyolo.data.formats.writing import Split
+from rstyolo.geometry.boxes import to_corners
 from rstyolo.imagery.headers import read_header
 from rstyolo.utils.limits import MAX_CLASSES
 
 IGNORED_SUFFIX = ".ignored"
 """YOLO rows have no flag, so ``convert`` puts ignored labels in a file of their own beside the others."""
 
-_OBB_ROW = "class x1 y1 x2 y2 x3 y3 x4 y4 (for polygons, give labels=yolo-polygon)"
-_UNIT_SQUARE = np.array([[-0.5, -0.5], [0.5, -0.5], [0.5, 0.5], [-0.5, 0.5]])
+_OBB_LAYOUT = "class x1 y1 x2 y2 x3 y3 x4 y4"
+_COS_SIN_ADVICE = (
+    "the rows end in a cosine and a sine, and the file does not say how they are meant. Name the convention:"
+    "\n  labels=yolo-cos-sin: class cx cy w h cos sin, turned clockwise"
+    "\n  labels=yolo-cos-sin-anticlockwise: the same, turned anticlockwise"
+)
 
 
-def class_indices(file: LabelFile, places: list[int], column: np.ndarray) -> np.ndarray:
+def recognises(lines: list[str]) -> bool:
+    """Tell rows of five or more numbers that start with a whole one."""
+    fields = first_line(lines).split()
+    return len(fields) >= 5 and all(map(is_number, fields)) and float(fields[0]).is_integer()
+
+
+def choose_dialect(files: Sequence[list[str]]) -> str:
+    """Return the name of the YOLO format that the row lengths of some of a dataset's files show."""
+    lengths = [len(row.fields) for lines in files for row in split_rows(lines)]
+    if _are_polygon_lengths(lengths):
+        return "yolo-polygon"
+    return "yolo-detect" if 2 * lengths.count(5) > len(lengths) else "yolo"
+
+
+def _are_polygon_lengths(lengths: Sequence[int]) -> bool:
+    """Only polygons vary in length. One short row among boxes is more likely damage, so some must be longer."""
+    distinct = set(lengths)
+    return len(distinct) > 1 and max(distinct) > 9 and all(length % 2 for length in distinct)
+
+
+def class_indices(file: LabelFile, rows: Sequence[Row]) -> np.ndarray:
     """Return the first column as integers."""
+    column = to_numbers(file, rows, 1)[:, 0]
     classes = column.clip(0, MAX_CLASSES - 1).astype(np.int64)
-    if (wrong := classes != column).any():
-        row = wrong.argmax()
-        raise file.error(places[row], f"the class must be a whole number below {MAX_CLASSES}, not {column[row]:g}")
+    wrong = classes != column
+    if wrong.any():
+        first = wrong.argmax()
+        raise file.error(
+            rows[first].line, f"the class must be a whole number below {MAX_CLASSES}, not {column[first]:g}"
+        )
     return classes
 
 
 def _annotation(
-    file: LabelFile, places: list[int], first: np.ndarray, corners: np.ndarray, **facts: bool
+    file: LabelFile, rows: Sequence[Row], corners: np.ndarray, *, normalised: bool, headed: bool
 ) -> Annotation:
-    if facts["normalised"] and len(places) and abs(corners).max() > 2:
-        far = (abs(corners.mean(1) - 0.5) > 1.5).any(1) | (abs(corners) > 10).any((1, 2))
-        if far.any():
-            raise file.error(
-                places[far.argmax()],
-                f"{abs(corners[far.argmax()]).max():g} looks like pixels, but YOLO coordinates are normalised, 0 to 1. "
-                "Divide them by the image's width and height or, for corners in pixels, give labels=yolo-pixels",
-            )
-    ignored = np.full(len(places), file.path.suffix == IGNORED_SUFFIX)
-    return Annotation(file.path, corners, class_indices(file, places, first), ignored, places, **facts)  # type: ignore[arg-type]
+    if normalised:
+        _refuse_pixels(file, rows, corners)
+    ignored = np.full(len(rows), file.path.suffix == IGNORED_SUFFIX)
+    lines = [row.line for row in rows]
+    return Annotation(
+        file.path, corners, class_indices(file, rows), ignored, lines, normalised=normalised, headed=headed
+    )
+
+
+def _refuse_pixels(file: LabelFile, rows: Sequence[Row], corners: np.ndarray) -> None:
+    if abs(corners).max(initial=0) <= 2:
+        return
+    centre_is_far = (abs(corners.mean(1) - 0.5) > 1.5).any(1)
+    corner_is_far = (abs(corners) > 10).any((1, 2))
+    far = centre_is_far | corner_is_far
+    if not far.any():
+        return
+    first = far.argmax()
+    cause = f"{abs(corners[first]).max():g} looks like pixels, but YOLO coordinates are normalised, 0 to 1. "
+    if len(rows[first].fields) not in (9, 10, 11):
+        advice = "Divide them by the image's width and height"
+    elif first_corner_column(rows) == 1:
+        advice = "For a class and then four corners in pixels, give labels=yolo-pixels"
+    else:
+        advice = "If the class is the first value, give labels=yolo-pixels; if it follows the corners, labels=dota"
+    raise file.error(rows[first].line, cause + advice)
+
+
+def _image_size(file: LabelFile) -> np.ndarray:
+    header = read_header(file.images[0])
+    return np.array([header.width, header.height])
+
+
+def _ends_in_cos_sin(file: LabelFile, rows: Sequence[Row]) -> bool:
+    if not rows or any(len(row.fields) != 7 for row in rows):
+        return False
+    cos, sin = to_numbers(file, rows, 2, start=5).T
+    return bool((abs(np.hypot(cos, sin) - 1) < 0.01).all())
+
+
+def _is_tracked_box(values: np.ndarray) -> bool:
+    """Tell a rectangle's corners, a score and a track id from five points."""
+    if len(values) != 10:
+        return False
+    corners = values[:8].reshape(4, 2)
+    score, track = values[8:]
+    is_parallelogram = skew(corners) < 0.02 * np.ptp(corners, axis=0).max()
+    return bool(track.is_integer() and 0 <= score <= 1 and (track > 1 or is_parallelogram))
+
+
+def _refuse_other_layouts(file: LabelFile, rows: Sequence[Row]) -> None:
+    """Refuse rows that all have a length with several meanings, and say which those are."""
+    lengths = {len(row.fields) for row in rows}
+    if len(lengths) != 1:
+        return
+    (length,) = lengths
+    line = rows[0].line
+    if length == 6:
+        cause = "the rows look like class cx cy w h and an angle, and the file does not say how that is measured."
+        raise file.error(line, f"{cause} Name the convention:{list_conventions('yolo')}")
+    if _ends_in_cos_sin(file, rows):
+        raise file.error(line, _COS_SIN_ADVICE)
+    if length == 11:
+        values = to_numbers(file, rows, 10, start=1)
+        is_closed = (values[:, :2] == values[:, 8:]).all(1)
+        if all(closed or _is_tracked_box(own) for closed, own in zip(is_closed, values, strict=True)):
+            return
+    if length % 2 and length not in (5, 9):
+        advice = "If all the numbers after the class are a polygon's points, not keypoints or a box's sides"
+        raise file.error(line, f"found {length} values, expected {_OBB_LAYOUT}. {advice}, give labels=yolo-polygon")
 
 
 def _read_corners(file: LabelFile, normalised: bool) -> list[Annotation]:
-    places, rows = split_rows(file, (9, 10, 11), _OBB_ROW)  # saved predictions end in a score and a track's id
-    values = table(file, places, rows, len(rows[0]) if rows else 9)
-    if values.shape[1] == 11:
-        fifth_point = (values[:, 10] % 1 != 0) & (values[:, 9:] != values[:, 1:3]).any(1)
-        if fifth_point.any():
-            raise file.error(places[fifth_point.argmax()], f"found five points, expected {_OBB_ROW}")
-    found = [_annotation(file, places, values[:, 0], values[:, 1:9].reshape(-1, 4, 2), normalised=normalised)]
-    if file.path.suffix != IGNORED_SUFFIX and (beside := file.path.with_suffix(IGNORED_SUFFIX)).exists():
-        found += _read_corners(LabelFile(beside, read_lines(beside)), normalised)
-    return found
+    rows = split_rows(file.content)
+    if normalised and _are_polygon_lengths([len(row.fields) for row in rows]):
+        return read_polygons(file)
+    _refuse_other_layouts(file, rows)
+    check_lengths(file, rows, (9, 10, 11), _OBB_LAYOUT)  # saved predictions end in a score and a track id
+    if not normalised and first_corner_column(rows) == 0:
+        raise file.error(rows[0].line, "the corners come before the class, as in DOTA: give labels=dota")
+    values = to_numbers(file, rows, len(rows[0].fields) if rows else 9)
+    corners = values[:, 1:9].reshape(-1, 4, 2)
+    return [_annotation(file, rows, corners, normalised=normalised, headed=True)]
 
 
-def _level_corners(boxes: np.ndarray) -> np.ndarray:
-    return boxes[..., None, :2] + boxes[..., None, 2:] * _UNIT_SQUARE
+def _read_with_ignored(file: LabelFile, normalised: bool) -> list[Annotation]:
+    annotations = _read_corners(file, normalised)
+    ignored = file.path.with_suffix(IGNORED_SUFFIX)
+    if ignored.exists():
+        annotations += _read_corners(replace(file, path=ignored, content=read_lines(ignored)), normalised)
+    return annotations
 
 
-def _read_upright(file: LabelFile) -> list[Annotation]:
-    places, rows = split_rows(file, (5,), "class cx cy w h, as in the data set's other rows")
-    values = table(file, places, rows, 5)
-    return [_annotation(file, places, values[:, 0], _level_corners(values[:, 1:]), normalised=True, headed=False)]
+def read(file: LabelFile) -> list[Annotation]:
+    """Read YOLO-OBB rows or, once the user has named their convention, rows of a centre, sides and an angle."""
+    if file.convention:
+        return _read_centres(file, file.convention)
+    return _read_with_ignored(file, normalised=True)
 
 
-def _read_polygons(file: LabelFile) -> list[Annotation]:
-    header = read_header(file.images[0])
-    size = np.array([header.width, header.height])  # the smallest rectangle depends on the image's shape
-    places, lines = label_lines(file.content)
-    first, corners = np.zeros(len(places)), np.zeros((len(places), 4, 2))
-    for index, (place, line) in enumerate(zip(places, lines, strict=True)):
-        first[index], *points = numbers(file, place, line.split())
-        if len(points) == 4:
-            corners[index] = _level_corners(np.array(points))
+def read_pixels(file: LabelFile) -> list[Annotation]:
+    """Read YOLO-OBB rows whose corners are in pixels."""
+    return _read_with_ignored(file, normalised=False)
+
+
+def read_upright(file: LabelFile) -> list[Annotation]:
+    """Read rows of a class, a centre and sides."""
+    rows = split_rows(file.content)
+    _refuse_other_layouts(file, rows)
+    check_lengths(file, rows, (5,), "class cx cy w h, as in the dataset's other rows")
+    boxes = np.column_stack((to_numbers(file, rows, 4, start=1), np.zeros(len(rows))))
+    return [_annotation(file, rows, to_corners(boxes), normalised=True, headed=False)]
+
+
+def read_polygons(file: LabelFile) -> list[Annotation]:
+    """Read segmentation rows. Roboflow mixes upright boxes in among them."""
+    rows = split_rows(file.content)
+    if _ends_in_cos_sin(file, rows):
+        raise file.error(rows[0].line, _COS_SIN_ADVICE)
+    size = _image_size(file)  # the smallest rectangle depends on the image's shape
+    corners = np.zeros((len(rows), 4, 2))
+    for index, row in enumerate(rows):
+        values = file.numbers(row.line, row.fields[1:])
+        if len(values) == 4:
+            corners[index] = rectangle(*values)
+        elif _is_tracked_box(values):
+            corners[index] = values[:8].reshape(4, 2)
         else:
-            corners[index] = outline(file, place, points * np.resize(size, len(points))) / size
-    return [_annotation(file, places, first, corners, normalised=True, headed=False)]
+            pixels = values * np.resize(size, len(values))
+            corners[index] = polygon_corners(file, row.line, pixels) / size
+    return [_annotation(file, rows, corners, normalised=True, headed=False)]
 
 
-def _starts_with_index(lines: list[str], upright: bool) -> bool:
-    row = first_row(lines)
-    if len(row) < 5 or not all(map(is_number, row)) or not float(row[0]).is_integer():
-        return False
-    return (len(row) == 5) == upright
+def _angles(file: LabelFile, rows: Sequence[Row], convention: str) -> np.ndarray:
+    """Return the clockwise radians of rows that end in an angle, or in its cosine and sine."""
+    if convention.startswith("cos-sin"):
+        check_lengths(file, rows, (7,), "class cx cy w h cos sin")
+        cos, sin = to_numbers(file, rows, 2, start=5).T
+        return np.arctan2(-sin if convention.endswith("anticlockwise") else sin, cos)
+    check_lengths(file, rows, (6,), "class cx cy w h angle")
+    return np.array(
+        [clockwise_radians(file, row.line, file.number(row.line, row.fields[5]), convention) for row in rows]
+    )
 
 
-OBB = Format("yolo", (".txt",), partial(_starts_with_index, upright=False), partial(_read_corners, normalised=True))
-DETECT = Format("yolo-detect", (".txt",), partial(_starts_with_index, upright=True), _read_upright)
-PIXELS = Format("yolo-pixels", (".txt",), lambda _: False, partial(_read_corners, normalised=False))
-POLYGON = Format("yolo-polygon", (".txt",), lambda _: False, _read_polygons)
+def _read_centres(file: LabelFile, convention: str) -> list[Annotation]:
+    rows = split_rows(file.content)
+    angles = _angles(file, rows, convention)
+    boxes = to_numbers(file, rows, 4, start=1)
+    if abs(boxes).max(initial=0) <= 2:  # normalised: cx and w by the image's width, cy and h by its height
+        boxes *= np.tile(_image_size(file), 2)
+    corners = to_corners(np.column_stack((boxes, angles)))
+    return [_annotation(file, rows, corners, normalised=False, headed=False)]
+
+
+def recognises_labelimg(lines: list[str]) -> bool:
+    """Tell labelImg-OBB's header line and its rows of six values."""
+    header = next((text.strip() for text in lines if text.strip()), "")
+    return header == "YOLO_OBB" and len(first_line(lines).split()) == 6
+
+
+def read_labelimg(file: LabelFile) -> list[Annotation]:
+    """Read labelImg-OBB's rows: a class, a centre and sides in pixels, and degrees anticlockwise."""
+    return _read_centres(file, "degrees-anticlockwise")
 
 
 def yolo_rows(classes: np.ndarray, corners: np.ndarray, size: tuple[int, int], extra: Sequence[np.ndarray] = ()) -> str:
-    """Return rows of a class, four normalised corners, and any further columns."""
+    """Return rows of a class, four corners divided by the image's width and height, and any ``extra`` columns."""
     rows = np.column_stack((classes, (corners / size).reshape(-1, 8), *extra))
     return "".join(" ".join([f"{value:.8g}" for value in row]) + "\n" for row in rows.tolist())
 
 
-def write_yolo(split: Split) -> str:
+def write(split: Split) -> str:
     """Write ``labels/<split>/<stem>.txt``; ignored labels go beside it, where Ultralytics does not look."""
-    for page in split.pages:
-        labels, size = page.sample.labels, (page.sample.width, page.sample.height)
-        for suffix, chosen in ((".txt", ~labels.ignored), (IGNORED_SUFFIX, labels.ignored)):
-            if suffix == ".txt" or chosen.any():
-                rows = yolo_rows(labels.classes[chosen], labels.corners[chosen], size)
-                split.write(f"labels/{split.name}/{page.stem}{suffix}", rows)
+    for image in split.images:
+        labels = image.sample.labels
+        path = f"labels/{split.name}/{image.stem}"
+        counted = ~labels.ignored
+        split.write(f"{path}.txt", yolo_rows(labels.classes[counted], labels.corners[counted], image.size))
+        if labels.ignored.any():
+            rows = yolo_rows(labels.classes[labels.ignored], labels.corners[labels.ignored], image.size)
+            split.write(path + IGNORED_SUFFIX, rows)
     return f"labels/{split.name}"

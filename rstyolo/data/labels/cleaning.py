@@ -7,7 +7,6 @@ import numpy as np
 from rstyolo.data.problems import ProblemKind
 
 _LEAST_WIDTH = 0.01  # pixels
-_MIXER = np.random.default_rng(0).integers(1, 2**62, 10) * 2 + 1
 
 
 def _turns(corners: np.ndarray) -> np.ndarray:
@@ -17,17 +16,24 @@ def _turns(corners: np.ndarray) -> np.ndarray:
     return edges[..., 0] * following[..., 1] - edges[..., 1] * following[..., 0]
 
 
-def _repeats(corners: np.ndarray, classes: np.ndarray, images: np.ndarray) -> np.ndarray:
-    """Return the rows that repeat an earlier label of their image, from whichever corner they start."""
+def _untwist(corners: np.ndarray, turns: np.ndarray) -> None:
+    """Put corners that are listed as in a Z into order round their outline, in place."""
+    twisted = ((turns > 0).sum(1) == 2) & ((turns < 0).sum(1) == 2)
+    first_edge_crosses = turns[:, 0] * turns[:, 3] < 0
+    for rows, order in ((twisted & first_edge_crosses, [0, 2, 1, 3]), (twisted & ~first_edge_crosses, [0, 1, 3, 2])):
+        corners[rows] = corners[rows][:, order]
+
+
+def _is_first_copy(corners: np.ndarray, classes: np.ndarray, ignored: np.ndarray, images: np.ndarray) -> np.ndarray:
+    """Return which labels do not repeat an earlier one of their image, from whichever corner that starts."""
     points = np.rint(corners * 1000).astype(np.int64)
-    x, y = points[..., 0], points[..., 1]
-    mixed = (x * _MIXER[0] + y * _MIXER[1]) ^ (x * y * _MIXER[2] >> 17)
-    keys = mixed[:, 0] + mixed[:, 1] + mixed[:, 2] + mixed[:, 3] + classes * _MIXER[3] + images * _MIXER[4]
-    ordered = np.sort(keys)
-    first: dict[tuple, int] = {}
-    suspects = np.flatnonzero(np.isin(keys, ordered[1:][ordered[1:] == ordered[:-1]]))
-    exact = ((row, (images[row], classes[row], *sorted(map(tuple, points[row])))) for row in suspects.tolist())
-    return np.array([row for row, key in exact if first.setdefault(key, row) != row], int)
+    sorted_points = np.sort(points[..., 0] + 1j * points[..., 1], axis=1)
+    table = np.column_stack((images, classes, ignored, sorted_points.real, sorted_points.imag))
+    row_bytes = np.ascontiguousarray(table).view(f"V{table.itemsize * table.shape[1]}")  # quicker than axis=0
+    _, first_rows = np.unique(row_bytes.ravel(), return_index=True)
+    is_first = np.zeros(len(corners), bool)
+    is_first[first_rows] = True
+    return is_first
 
 
 def clean(
@@ -49,23 +55,16 @@ def clean(
         report: called with the kind of problem and the row, for each label that is flagged or dropped.
     """
     turns = _turns(corners)
-    twisted = np.flatnonzero(((turns > 0).sum(1) == 2) & ((turns < 0).sum(1) == 2))  # corners listed as in a Z
-    first_edge_crosses = turns[twisted, 0] * turns[twisted, 3] < 0
-    corners[twisted] = corners[twisted[:, None], np.where(first_edge_crosses[:, None], (0, 2, 1, 3), (0, 1, 3, 2))]
-
-    a, b, c, d = corners.swapaxes(0, 1)
-    low, high = np.minimum(np.minimum(a, b), np.minimum(c, d)), np.maximum(np.maximum(a, b), np.maximum(c, d))
-    flat = abs(turns) @ np.ones(4) <= 4 * _LEAST_WIDTH * np.hypot(*(high - low).T)
-    outside = ((high <= 0) | (low >= sizes)).any(1) & ~flat
-    repeats = _repeats(corners, classes * 2 + ignored, images)
-    for kind, rows in (
-        (ProblemKind.DEGENERATE, flat.nonzero()[0]),
-        (ProblemKind.OUTSIDE, outside.nonzero()[0]),
-        (ProblemKind.DUPLICATE, repeats),
-    ):
-        for row in rows:
+    _untwist(corners, turns)
+    low = corners.min(1)
+    high = corners.max(1)
+    diagonal = np.linalg.norm(high - low, axis=1)
+    degenerate = abs(turns).mean(1) <= _LEAST_WIDTH * diagonal  # for a rectangle, each turn is its area
+    outside = ((high <= 0) | (low >= sizes)).any(1) & ~degenerate
+    keep = _is_first_copy(corners, classes, ignored, images)
+    findings = {ProblemKind.DEGENERATE: degenerate, ProblemKind.OUTSIDE: outside, ProblemKind.DUPLICATE: ~keep}
+    for kind, found in findings.items():
+        for row in np.flatnonzero(found).tolist():
             report(kind, row)
-    ignored |= flat | outside
-    keep = np.ones(len(corners), bool)
-    keep[repeats] = False
+    ignored |= degenerate | outside
     return keep

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from rstyolo.data.formats.base import Annotation, locate
+from rstyolo.data.formats.base import Annotation
 from rstyolo.data.problems import ProblemKind, Problems
 from rstyolo.imagery.headers import Header
 from rstyolo.utils.errors import UserError
@@ -14,45 +14,55 @@ from rstyolo.utils.limits import MAX_COORDINATE
 _SIZE_TOLERANCE = 0.03
 
 
-def _outside(corners: np.ndarray, size: Sequence[float]) -> np.ndarray:
+def _centres_outside(corners: np.ndarray, size: Sequence[float]) -> np.ndarray:
     return (corners.mean(1) > size).any(1)
 
 
-def _ignores_exif(record: Annotation, header: Header) -> int | None:
-    """Return the label that shows that the file is in stored pixels, if anything does."""
-    shown, stored = (header.width, header.height), header.stored_size
-    if record.before_exif or (shown != stored and record.size == stored):
+def _row_that_ignores_exif(annotation: Annotation, header: Header) -> int | None:
+    """Return a label that shows that the file is in stored pixels, if anything does."""
+    shown = (header.width, header.height)
+    stored = header.stored_size
+    if annotation.before_exif or (shown != stored and annotation.size == stored):
         return 0
-    if record.size is None and not record.normalised and not _outside(record.corners, stored).any():
-        astray = _outside(record.corners, shown)
-        return int(astray.argmax()) if astray.any() else None
-    return None
+    if annotation.size or annotation.normalised or _centres_outside(annotation.corners, stored).any():
+        return None
+    outside = _centres_outside(annotation.corners, shown)
+    return int(outside.argmax()) if outside.any() else None
 
 
-def in_pixels(record: Annotation, image: Path, header: Header, problems: Problems) -> np.ndarray:
-    """Return a record's (N, 4, 2) corners in the image's pixels, after its EXIF rotation."""
-    corners, size = record.corners, (header.width, header.height)
+def _check_stated_size(annotation: Annotation, image: Path, header: Header, problems: Problems) -> None:
+    stated = annotation.size
+    size = (header.width, header.height)
+    if not stated or stated == size or min(stated) <= 0:
+        return
+    ratios = np.divide(stated, size)
+    if annotation.normalised:  # fractions survive a resize, if the shape does
+        ratios /= ratios[0]
+    mismatch = (
+        f"{annotation.file} is for an image of {stated[0]:g}×{stated[1]:g} pixels, but {image} has {size[0]}×{size[1]}"
+    )
+    if abs(ratios - 1).max() > _SIZE_TOLERANCE:
+        raise UserError(f"{mismatch}: it was resized or turned after labelling, so use the original image")
+    if not annotation.normalised:
+        problems.add(ProblemKind.RESIZED, mismatch)
+
+
+def in_pixels(annotation: Annotation, image: Path, header: Header, problems: Problems) -> np.ndarray:
+    """Return an annotation's (N, 4, 2) corners in the image's pixels, after its EXIF rotation."""
+    corners = annotation.corners
     if not len(corners):
         return corners
-    if not abs(corners).max() <= MAX_COORDINATE:
-        far = int((~(abs(corners) <= MAX_COORDINATE)).any((1, 2)).argmax())
-        raise UserError(f"{locate(record.file, record.places[far])}: the box lies impossibly far from the image")
-    if header.orientation != 1 and (row := _ignores_exif(record, header)) is not None:
-        problems.add(ProblemKind.EXIF, f"{image} ({locate(record.file, record.places[row])})")
-        return header.shown_points(corners * header.stored_size if record.normalised else corners)
-    if record.size and record.size != size and min(record.size) > 0:  # some tools write 0 for "unknown"
-        ratios = np.divide(record.size, size)
-        if record.normalised:  # shares survive a resize, if the shape does
-            ratios /= ratios[0]
-        stated = f"{record.size[0]:g}×{record.size[1]:g}"
-        news = f"{record.file} is for an image of {stated} pixels, but {image} has {header.width}×{header.height}"
-        if abs(ratios - 1).max() > _SIZE_TOLERANCE:
-            raise UserError(f"{news}: it was resized or turned after labelling, so use the original image")
-        if not record.normalised:
-            problems.add(ProblemKind.RESIZED, news)
-    if record.normalised:
+    is_near = (abs(corners) <= MAX_COORDINATE).all((1, 2))  # false for NaN too
+    if not is_near.all():
+        raise UserError(f"{annotation.locate(int(is_near.argmin()))}: the box lies impossibly far from the image")
+    row = _row_that_ignores_exif(annotation, header) if header.orientation != 1 else None
+    if row is not None:
+        problems.add(ProblemKind.EXIF, f"{image} ({annotation.locate(row)})")
+        return header.shown_points(corners * header.stored_size if annotation.normalised else corners)
+    _check_stated_size(annotation, image, header, problems)
+    size = (header.width, header.height)
+    if annotation.normalised:
         return corners * size
     if abs(corners).max() < 1.5 and min(size) > 16 and np.ptp(corners):
-        cause = "the corners look normalised, 0 to 1, but this format is in pixels"
-        raise UserError(f"{locate(record.file, record.places[0])}: {cause}")
+        raise UserError(f"{annotation.locate(0)}: the corners look normalised, 0 to 1, but this format is in pixels")
     return corners

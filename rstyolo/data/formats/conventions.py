@@ -1,0 +1,70 @@
+"""Angles whose unit and direction a file does not state. They are never guessed: ``labels=`` names the convention."""
+
+import math
+import re
+from collections.abc import Iterable, Sequence
+
+from rstyolo.data.formats.base import LabelFile, Location, is_number
+
+_RADIANS_PER_UNIT = {
+    "radians": 1.0,
+    "degrees": math.pi / 180,
+    "radians-anticlockwise": -1.0,
+    "degrees-anticlockwise": -math.pi / 180,
+    "upright": 0.0,
+}
+ANGLE_UNITS = ("radians", "degrees", "radians-anticlockwise", "degrees-anticlockwise")
+ANGLE_CONVENTIONS = (*ANGLE_UNITS, "upright")
+
+_DESCRIPTIONS = {
+    "radians": "turned clockwise about the centre, in radians",
+    "degrees": "turned clockwise about the centre, in degrees",
+    "radians-anticlockwise": "turned anticlockwise about the centre, in radians",
+    "degrees-anticlockwise": "turned anticlockwise about the centre, in degrees",
+    "upright": "only if that number does not turn the box",
+}
+_ANGLE_WORDS = {"angle", "rot", "rotate", "rotation", "theta", "phi", "direction", "orientation", "heading", "yaw"}
+
+
+def list_conventions(format_name: str, conventions: Sequence[str] = ANGLE_CONVENTIONS) -> str:
+    """Return one line of advice for each convention."""
+    return "".join(f"\n  labels={format_name}-{name}: {_DESCRIPTIONS[name]}" for name in conventions)
+
+
+def check_radians(file: LabelFile, location: Location, angle: float) -> float:
+    """Return an angle that should be in radians, or refuse one that is more than a full turn."""
+    if abs(angle) > math.tau + 0.01:
+        raise file.error(location, f"the angle {angle:g} looks like degrees, but this format's angles are radians")
+    return angle
+
+
+def clockwise_radians(file: LabelFile, location: Location, angle: float, convention: str) -> float:
+    """Convert an angle from one of ``ANGLE_CONVENTIONS``."""
+    if convention.startswith("radians"):
+        check_radians(file, location, angle)
+    return angle * _RADIANS_PER_UNIT[convention]
+
+
+def name_words(name: str) -> set[str]:
+    """Split a field's name, such as ``rotationAngle`` or ``mbox_cx``, into words in lower case."""
+    return {word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)}
+
+
+def find_angle(fields: Iterable[tuple[str, object]]) -> tuple[str, object] | None:
+    """Return the first name and value that may turn a box: it is named like an angle, and is a number other than 0."""
+    for name, value in fields:
+        if is_number(value) and float(value) != 0 and name_words(name) & _ANGLE_WORDS:  # type: ignore[arg-type]
+            return name, value
+    return None
+
+
+def extra_angle(file: LabelFile, location: Location, fields: Iterable[tuple[str, object]], format_name: str) -> float:
+    """Return the clockwise radians by which an upright box's other fields turn it; 0 if none of them is an angle."""
+    found = find_angle(fields)
+    if found is None:
+        return 0.0
+    name, value = found
+    if file.convention not in ANGLE_CONVENTIONS:
+        cause = f"the box has {name} = {value}, and the file does not say how that is measured. Name the convention:"
+        raise file.error(location, cause + list_conventions(format_name))
+    return clockwise_radians(file, location, file.number(location, value), file.convention)
