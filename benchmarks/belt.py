@@ -12,6 +12,7 @@ import tempfile
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -32,7 +33,6 @@ _CAMERA_MATRIX = np.array([[_FOCAL, 0, WIDTH / 2 - 4], [0, _FOCAL, HEIGHT / 2 + 
 _DIST_COEFFS = np.array([-0.2, 0.08, 0.001, -0.0005, 0])
 _POINT_NOISE = 0.05  # pixels, as from a chessboard's corners
 _FOUND_MM = 3.0  # a part with no box this near is missed
-_PERIOD_DEG = {"nut": 60, "washer": None}  # all other parts have a front
 
 
 @dataclass(frozen=True)
@@ -85,29 +85,41 @@ def exact_boxes(parts: Sequence[Part], to_pixels: Callable[[np.ndarray], np.ndar
     return np.array(boxes), np.array(boxes)[:, 4]
 
 
-def pose_errors(parts: Sequence[Part], world: World) -> list[tuple[float, float]]:
-    """Return each part's error in millimetres and in degrees. Those of a missed part are infinite."""
-    errors = []
-    for part in parts:
-        distances = np.hypot(world.x - part.x, world.y - part.y)
-        if not (distances < _FOUND_MM).any():
-            errors.append((math.inf, math.inf))
-            continue
-        row = np.nanargmin(distances)
-        period, angle = _PERIOD_DEG.get(part.name, 180), world.theta[row]
-        if period == 180 and world.heading is not None and not np.isnan(world.heading[row]):
-            period, angle = 360, world.heading[row]
-        turn = 0.0 if period is None else abs(wrap(np.degrees(angle - part.heading), period))
-        errors.append((distances[row], turn))
-    return errors
+class PoseError(NamedTuple):
+    """How far one part's pose is off. A missed part's errors are infinite."""
+
+    millimetres: float = math.inf
+    degrees: float = math.inf  # of the long side, modulo the part's symmetry
+    wrong_front: bool = False
 
 
-def _row(name: str, errors: list[tuple[float, float]]) -> list[str]:
-    millimetres, degrees = np.transpose(errors)
-    within = np.mean((millimetres <= TARGET_MM) & (degrees <= TARGET_DEG))
-    position, angle = (np.percentile(values, (50, 95), method="higher") for values in (millimetres, degrees))
-    counts = str(len(errors)), str(np.isinf(millimetres).sum())
-    return [name, *counts, *(f"{value:.3f}" for value in (*position, *angle)), f"{within:.1%}"]
+def pose_error(part: Part, world: World) -> PoseError:
+    distances = np.hypot(world.x - part.x, world.y - part.y)
+    if not (distances < _FOUND_MM).any():
+        return PoseError()
+    row = np.nanargmin(distances)
+    if part.name == "washer":
+        return PoseError(distances[row], 0.0)
+    turn = np.degrees(world.theta[row] - part.heading)
+    if part.name == "nut":
+        return PoseError(distances[row], abs(wrap(turn, 60)))
+    wrong_front = world.heading is not None and np.cos(world.heading[row] - part.heading) < math.cos(math.pi / 4)
+    return PoseError(distances[row], abs(wrap(turn, 180)), bool(wrong_front))
+
+
+def _row(name: str, errors: list[PoseError]) -> dict[str, str]:
+    millimetres, degrees, wrong_front = np.transpose(errors)
+    return {
+        "Boxes": name,
+        "Parts": str(len(errors)),
+        "Missed": str(np.isinf(millimetres).sum()),
+        "Wrong front": f"{wrong_front.sum():.0f}",
+        "Median mm": f"{np.median(millimetres):.3f}",
+        "95% mm": f"{np.percentile(millimetres, 95, method='higher'):.3f}",
+        "Median °": f"{np.median(degrees):.3f}",
+        "95% °": f"{np.percentile(degrees, 95, method='higher'):.3f}",
+        "Within both": f"{np.mean((millimetres <= TARGET_MM) & (degrees <= TARGET_DEG)):.1%}",
+    }
 
 
 def main() -> None:
@@ -122,7 +134,8 @@ def main() -> None:
         file = Path(folder) / "belt.yaml"
         write_yaml(file, camera.calibration_keys(rng))
         calibration = Calibration.read(file)
-        detectors = {model: Detector(model, calibration=file) for model in arguments.models}
+        with console.verbosity(False):
+            detectors = {model: Detector(model, calibration=file) for model in arguments.models}
     view = TopView.of(calibration, WIDTH, HEIGHT)
     if view is None:
         parser.error("this tilt is too oblique for a top view")
@@ -130,7 +143,7 @@ def main() -> None:
     def to_view(points: np.ndarray) -> np.ndarray:
         return np.column_stack(view.points_from_image(*camera(points).T))
 
-    errors: dict[str, list[tuple[float, float]]] = {}
+    errors: dict[str, list[PoseError]] = {}
     for parts in [lay_parts(camera, rng) for _ in range(arguments.images)]:
         worlds = {
             "exact boxes in the image": calibration.locate(*exact_boxes(parts, camera)),
@@ -140,10 +153,10 @@ def main() -> None:
             image = camera.photograph(parts, rng)
             worlds |= {model: detector(image).world for model, detector in detectors.items()}
         for name, world in worlds.items():
-            errors.setdefault(name, []).extend(pose_errors(parts, world))
+            errors.setdefault(name, []).extend(pose_error(part, world) for part in parts)
     console.note(calibration.summary)
-    header = ["Boxes", "Parts", "Missed", "Median mm", "95% mm", "Median °", "95% °", "Within both"]
-    console.table(header, [_row(name, rows) for name, rows in errors.items()])
+    rows = [_row(name, own) for name, own in errors.items()]
+    console.table(list(rows[0]), [list(row.values()) for row in rows])
 
 
 if __name__ == "__main__":

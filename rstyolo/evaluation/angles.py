@@ -65,7 +65,7 @@ def measure_matches(
     true_heading = np.where(has_front, first_edge_heading(labels.corners, true_boxes), np.nan)
     heading_error = abs(wrap(found.heading - true_heading, angle_period(order, 1)))
 
-    offset = found.boxes[:, :2] - from_corners(assignment.corners[rows])[:, :2]
+    offset = found.boxes[:, :2] - assignment.centre[rows]
     return Matches(
         image=labels.image,
         label=labels.row,

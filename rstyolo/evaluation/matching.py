@@ -13,7 +13,7 @@ import numpy as np
 
 from rstyolo.data.records import Dataset, Sample
 from rstyolo.evaluation.symmetry import equivalent_corners
-from rstyolo.geometry.boxes import canonical, envelopes
+from rstyolo.geometry.boxes import canonical, envelopes, from_corners
 from rstyolo.geometry.columns import Columns
 from rstyolo.geometry.iou import polygon_iou
 from rstyolo.geometry.neighbours import measure_pairs, overlapping_pairs
@@ -56,10 +56,11 @@ class GroundTruth(Columns):
 
 def _column(detections: Sequence[Detections], name: str) -> np.ndarray:
     """Lay one column of several images' detections end to end, with NaN for those that lack it."""
+    missing = np.full(max((len(found.conf) for found in detections), default=0), np.nan)
     parts = [np.zeros(0)]
     for found in detections:
         values = getattr(found, name)
-        parts.append(np.full(len(found), np.nan) if values is None else values)
+        parts.append(missing[: len(found.conf)] if values is None else values)
     return np.concatenate(parts)
 
 
@@ -93,8 +94,8 @@ class RankedDetections(Columns):
             strength=_column(detections, "strength"),
         )
         in_area = [sample.in_area(found.xywhr[:, :2]) for sample, found in zip(samples, detections, strict=True)]
-        unranked = unranked[np.concatenate([np.zeros(0, bool), *in_area])]
-        return unranked[np.argsort(-unranked.conf, kind="stable")]
+        rows = np.flatnonzero(np.concatenate([np.zeros(0, bool), *in_area]))
+        return unranked[rows[np.argsort(-unranked.conf[rows], kind="stable")]]
 
 
 @dataclass(frozen=True)
@@ -123,7 +124,7 @@ class Assignment:
 
     label: np.ndarray  # row in the ground truth, or −1
     iou: np.ndarray
-    corners: np.ndarray  # of that label; for a symmetric class, of its equivalent outline that overlaps most
+    centre: np.ndarray  # of that label; for a symmetric class, of its equivalent outline that overlaps most
     difficult: np.ndarray  # whether that label is
     in_ignored_region: np.ndarray  # by ICDAR's protocol
 
@@ -132,9 +133,11 @@ class Assignment:
         overlapping = self.iou > threshold + _ROUNDING
         counted = ~(self.in_ignored_region | (overlapping & self.difficult))
         claimants = np.flatnonzero(overlapping & counted)
-        _, first = np.unique(self.label[claimants], return_index=True)
+        labels = self.label[claimants]
+        first_claimant = np.full(labels.max(initial=0) + 1, len(self.iou))
+        np.minimum.at(first_claimant, labels, claimants)
         true_positive = np.zeros(len(self.iou), bool)
-        true_positive[claimants[first]] = True
+        true_positive[claimants] = first_claimant[labels] == claimants
         return Outcomes(true_positive, counted & ~true_positive)
 
 
@@ -193,12 +196,12 @@ def assign(truth: GroundTruth, found: RankedDetections, rules: MatchingRules, by
     assignment = Assignment(
         label=np.full(len(found), -1),
         iou=best_iou,
-        corners=np.zeros((len(found), 4, 2)),
+        centre=np.zeros((len(found), 2)),
         difficult=np.zeros(len(found), bool),
         in_ignored_region=np.zeros(len(found), bool),
     )
     assignment.label[claims] = label_of_outline[claimed]
-    assignment.corners[claims] = outlines.corners[claimed]
+    assignment.centre[claims] = from_corners(outlines.corners)[claimed, :2]
     assignment.difficult[claims] = outlines.ignored[claimed]
     if rules.protocol == "icdar":
         share = _share_inside(outlines.corners[outline], found.boxes[detection], iou)

@@ -145,13 +145,14 @@ def _detection_figures(
     curves: list[PrecisionRecall], aps: list[np.ndarray], conf: float, wanted_precision: float
 ) -> dict[str, Any]:
     """Average over classes their AP at each IoU threshold, and their precision and recall at ``conf``."""
+    points = [curve.at(conf) for curve in curves]
     reaching = threshold_for_precision(curves, wanted_precision)
     return {
         "map50": mean([row[_IOU_50] for row in aps]),
         "map75": mean([row[_IOU_75] for row in aps]),
         "map": mean(aps),
-        "precision": mean([curve.at(conf).precision for curve in curves]),
-        "recall": mean([curve.at(conf).recall for curve in curves]),
+        "precision": mean([point.precision for point in points]),
+        "recall": mean([point.recall for point in points]),
         "conf_for_precision": reaching,
         "recall_at_precision": None if reaching is None else float(mean_at(curves, reaching).recall),
         "instances": sum(curve.instances for curve in curves),

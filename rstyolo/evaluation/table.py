@@ -51,7 +51,7 @@ def _errors(figures: ClassMetrics) -> dict[str, str]:
         "Median θ": format_degrees(figures.median_theta),
         "95% θ": format_degrees(figures.p95_theta),
         "Swapped": str(swapped) if swapped else _UNDEFINED,
-        "Folded θ": format_degrees(figures.mae_theta_folded if figures.matched_squares else None),
+        "Folded θ": format_degrees(figures.mae_theta_folded if swapped else None),
         "Centre": _format(figures.centre_error, "{:.2f} px"),
         "95% centre": _format(figures.p95_centre_error, "{:.2f} px"),
         "Heading": format_degrees(figures.mae_heading),

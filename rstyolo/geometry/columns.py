@@ -16,5 +16,10 @@ class Columns:
 
     def __getitem__(self, index: Any) -> Self:
         rows = np.atleast_1d(np.arange(len(self))[index])
-        picked = {name: value[rows] for name, value in vars(self).items() if isinstance(value, np.ndarray | Columns)}
-        return type(self)(**(vars(self) | picked))
+        return type(self)(**{name: _pick(value, rows) for name, value in vars(self).items()})
+
+
+def _pick(value: Any, rows: np.ndarray) -> Any:
+    if isinstance(value, np.ndarray):
+        return value.take(rows, 0)  # several times as fast as indexing
+    return value[rows] if isinstance(value, Columns) else value
