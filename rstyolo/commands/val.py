@@ -82,8 +82,9 @@ def _detect(options: ValOptions, dataset: Dataset) -> _Predictions:
 
 def _read_saved(options: ValOptions, dataset: Dataset) -> _Predictions:
     assert options.predictions
+    usable = {"conf", "classes", "bands", *(field.name for field in fields(DataOptions))}
     for field in fields(DetectOptions):
-        if field.name not in ("conf", "classes", "bands") and getattr(options, field.name) != field.default:
+        if field.name not in usable and getattr(options, field.name) != field.default:
             raise UserError(f"{field.name}= needs a model; predictions= are scored as they were saved")
     started = time.perf_counter()
     folder, samples = Path(options.predictions).expanduser(), dataset.splits[options.split]

@@ -105,9 +105,9 @@ def _swapped_note(metrics: Metrics) -> str | None:
     return (
         f"{share:.0%} of MAE_θ comes from near-square labels whose long and short side the model swaps "
         f"({metrics.swapped_squares} of {metrics.matched_angles} matches).\n"
-        f"With near-square labels taken modulo 90°, MAE_θ is {format_degrees(metrics.mae_theta_folded)} (Folded θ). "
-        f"Most swaps are in {worst}: if it has a front, train with heading=True; "
-        "if it looks the same after a turn, list it under symmetry: or round: in the data YAML."
+        f"With near-square labels taken modulo 90°, MAE_θ is {format_degrees(metrics.mae_theta_folded)} (Folded θ).\n"
+        f"Most swaps are in {worst}. If it has a front, train with heading=True.\n"
+        "If it looks the same after a turn, list it under symmetry: or round: in the data YAML."
     )
 
 

@@ -94,7 +94,7 @@ def geojson_geometries(corners: np.ndarray) -> list[dict[str, Any]]:
     corners = near_longitude(corners, corners[:, :1, 0])
     west = corners[..., 0].min(1, keepdims=True)
     corners[..., 0] += wrap(west, 360) - west
-    geometries = []
+    geometries: list[dict[str, Any]] = []
     for ring in anticlockwise(corners.round(_DIGITS)):
         if ring[:, 0].max() > 180:
             geometries.append({"type": "MultiPolygon", "coordinates": list(map(_closed, _cut_at_antimeridian(ring)))})

@@ -85,7 +85,7 @@ def _doubles(boxes: _Boxes) -> list[tuple[int, int]]:
 
 def _extended(box: np.ndarray, points: np.ndarray) -> np.ndarray:
     """Return a (5,) box grown along its own axes to hold (N, 2) points."""
-    along_axes = np.column_stack(to_box_frame(*points.T, box))
+    along_axes = np.column_stack(to_box_frame(points[:, 0], points[:, 1], box))
     low = np.minimum(along_axes.min(0), -box[2:4] / 2)
     high = np.maximum(along_axes.max(0), box[2:4] / 2)
     centre = complex(*box[:2]) + complex(*(low + high) / 2) * np.exp(1j * box[4])

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -63,6 +64,6 @@ def shrunk_image(sample: Sample, imagery: Imagery, side: int) -> np.ndarray:
         return resize(read_window(raster, (0, 0, sample.width, sample.height), size, None), *size)
 
 
-def draw_scaled(image: np.ndarray, width: int, found: Detections, names: Sequence[str], **style: bool) -> np.ndarray:
+def draw_scaled(image: np.ndarray, width: int, found: Detections, names: Sequence[str], **style: Any) -> np.ndarray:
     """Draw detections on a resized copy of an image that was ``width`` pixels wide."""
     return draw(image, found.scaled(image.shape[1] / width), names, None, **style)
