@@ -10,6 +10,7 @@ from rstyolo.data.discovery.image_names import ImageIndex, image_stems
 from rstyolo.data.discovery.label_folders import label_folders, shared_label_folders, ultralytics_folder
 from rstyolo.data.discovery.listing import entries, split_word, stem_and_suffix
 from rstyolo.data.discovery.spec import DatasetSpec
+from rstyolo.data.discovery.videos import video_frame
 from rstyolo.data.formats.registry import SUFFIXES
 
 
@@ -43,7 +44,10 @@ class LabelFiles:
                 folder = image.parent
                 images[folder].append(image)
                 self._stated.setdefault(folder, stated)
-        self._images = {folder: ImageIndex(own) for folder, own in images.items() if folder.is_dir()}
+        self._has_images = bool(images)
+        self._images = {
+            folder: ImageIndex(own) for folder, own in images.items() if folder.is_dir() and not video_frame(own[0])
+        }
 
     def _stated_places(self, split: str) -> list[Path]:
         return [place for place in self._spec.annotations.get(split, ()) if place.exists()]
@@ -73,7 +77,7 @@ class LabelFiles:
 
     def shared_files(self, taken: set[Path]) -> dict[Path, list[ImageIndex]]:
         """Return the files, other than those ``taken``, that may describe many images; with those images by folder."""
-        if not self._images:
+        if not self._has_images:
             paths = self._files_near(self._spec.root, self._stated_places("train"))
             return {path: [] for path in paths if path not in taken}
         images = defaultdict(list)

@@ -1,6 +1,7 @@
 """Which labels belong to which image."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from pathlib import Path
 
 from rstyolo.data.discovery.image_names import ImageIndex, image_stems
@@ -9,8 +10,10 @@ from rstyolo.data.discovery.label_folders import ultralytics_folder
 from rstyolo.data.discovery.listing import stem_and_suffix
 from rstyolo.data.discovery.sniffing import FormatChooser, is_bookkeeping
 from rstyolo.data.discovery.spec import DatasetSpec
+from rstyolo.data.discovery.videos import label_file_of, read_video_labels, video_frame
 from rstyolo.data.formats.base import Annotation, LabelFile
 from rstyolo.data.formats.documents import read_content
+from rstyolo.data.formats.registry import format_named
 from rstyolo.data.problems import ProblemKind, Problems
 from rstyolo.imagery.headers import IMAGE_SUFFIXES
 from rstyolo.utils.errors import UserError
@@ -36,9 +39,10 @@ class Pairing:
         self._annotations: dict[Path, Annotation] = {}  # by image: from files that describe many
         self.unmatched: list[Annotation] = []  # from such files, of images that were not found
         self.homeless = self.unmatched
+        video_files = self._add_video_frames(image for images in splits.values() for image in images)
         self._label_files = LabelFiles(spec, splits)
-        chosen = FormatChooser(spec, self._label_files, problems).choose(set())
-        self.format = chosen.format
+        chosen = FormatChooser(spec, self._label_files, problems).choose(video_files)
+        self.format = chosen.format or (format_named("cvat") if video_files else None)
         for group in sorted(chosen.groups, key=lambda group: not group.in_ultralytics_folder):
             self._add_group(group)
         self._report_files_with_two_images()
@@ -80,6 +84,25 @@ class Pairing:
         except UserError as error:
             self._problems.add(ProblemKind.FAULT, error)
             return []
+
+    def _add_video_frames(self, images: Iterable[Path]) -> set[Path]:
+        """Take the labels of those images that are frames of videos. Returns the files that hold them."""
+        frames: dict[Path, dict[Path, int]] = defaultdict(dict)  # by video, then by image
+        for image in images:
+            origin = video_frame(image)
+            if origin:
+                frames[origin.video][image] = origin.number
+        label_files = set()
+        for video, numbers in frames.items():
+            label_file = label_file_of(video)
+            if label_file is None:
+                raise UserError(f"{video} no longer has its CVAT XML beside it")
+            label_files.add(label_file)
+            annotations = read_video_labels(label_file, self._spec.labels)
+            self._annotations |= {
+                image: annotations[number] for image, number in numbers.items() if number in annotations
+            }
+        return label_files
 
     def _add_group(self, group: FileGroup) -> None:
         usual_folder = ultralytics_folder(group.image_folder)

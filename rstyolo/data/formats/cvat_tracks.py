@@ -4,7 +4,7 @@ import itertools
 import math
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 from xml.etree.ElementTree import Element, SubElement
 
@@ -136,7 +136,7 @@ def write(split: Split, relative: str, video_name: str, frame_count: int) -> str
     width, height = size = split.images[0].size
     tracks = _group_by_track(split)
     frames = sorted({frame for labels in tracks for frame in labels})
-    step = _common_step(frames)
+    step = common_stride(frames)
     task_fields: dict[str, object] = {
         "name": video_name,
         "size": len(range(0, frame_count, step)),
@@ -167,6 +167,6 @@ def write(split: Split, relative: str, video_name: str, frame_count: int) -> str
     return cvat.write_document(split, relative, root)
 
 
-def _common_step(frames: Sequence[int]) -> int:
+def common_stride(frames: Collection[int]) -> int:
     """Return the stride at which frames were taken. One frame alone shows none."""
     return math.gcd(*frames) if len(frames) > 1 else 1

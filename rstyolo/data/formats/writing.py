@@ -49,7 +49,8 @@ class OutputImage:
     sample: Sample
     file_name: str
     scores: np.ndarray | None = None  # (N,), for predictions
-    frame: int | None = None  # from 0, if it is a frame of a video
+    video: Path | None = None  # if it is a frame of one
+    frame: int | None = None  # from 0
 
     @property
     def stem(self) -> str:
