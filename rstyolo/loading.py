@@ -13,19 +13,26 @@ from rstyolo.structures.export_metadata import GraphSettings
 from rstyolo.utils import console
 from rstyolo.utils.errors import UserError
 from rstyolo.utils.files import ASSETS, atomic_write, cache_folder
+from rstyolo.utils.official import OFFICIAL_NAME, fetch_official
 
 _CACHED_GRAPHS = 16  # older ones are deleted
 
 
 def find_model(name: str) -> Path:
-    """Return the file that ``model=`` names: a path, or else a bundled model."""
-    path = Path(name).expanduser()
-    if path.is_file():
-        return path
+    """Return the file that ``model=`` names: a path, a bundled model or an official one. ``.pt`` may be left out."""
+    with_suffix = f"{name.removesuffix('.pt')}.pt"
+    for path in (Path(name).expanduser(), Path(with_suffix).expanduser()):
+        if path.is_file() or (path.is_dir() and is_export(path)):
+            return path
     bundled = {file.name: file for file in sorted(ASSETS.glob("*.pt"))}
-    if file := bundled.get(name) or bundled.get(f"{name}.pt"):
-        return file
-    raise UserError(f"model={name} is not a file, nor a bundled model ({', '.join(bundled)})")
+    if with_suffix in bundled:
+        return bundled[with_suffix]
+    if OFFICIAL_NAME.fullmatch(with_suffix):
+        return fetch_official(with_suffix)
+    raise UserError(
+        f"model={name} is not a file, nor a bundled model ({', '.join(bundled)}), "
+        "nor an official one such as yolo26n-obb.pt"
+    )
 
 
 def find_weights(name: str) -> Path:
@@ -81,7 +88,7 @@ def _for_export(path: Path, options: DetectOptions) -> Runtime:
     if options.backend == "auto":
         return BACKENDS[fitting[0]]
     if options.backend not in fitting:
-        raise UserError(f"backend={options.backend} cannot run the export {path}: choose {' or '.join(fitting)}")
+        raise UserError(f"backend={options.backend} cannot run the export {path}: leave backend out")
     return BACKENDS[options.backend]
 
 

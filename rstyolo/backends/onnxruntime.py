@@ -9,7 +9,8 @@ import onnxruntime
 
 from rstyolo.backends.base import RuntimeSettings
 from rstyolo.backends.devices import GpuUnusable
-from rstyolo.backends.exported import ExportedBackend, thread_count
+from rstyolo.backends.exported import ExportedBackend, Session, thread_count
+from rstyolo.backends.stock_export import StockSession, is_stock_export
 from rstyolo.structures.export_metadata import ExportMetadata
 from rstyolo.utils.errors import UserError
 
@@ -45,6 +46,7 @@ class OnnxSession:
         if device != "cpu" and _CUDA not in self._session.get_providers():
             raise GpuUnusable("onnxruntime-gpu does not find the CUDA and cuDNN that it was built for")
         self.properties: dict[str, str] = self._session.get_modelmeta().custom_metadata_map
+        self.first_input = self._session.get_inputs()[0]
         self._inputs = [value.name for value in self._session.get_inputs()]
         self._outputs = [output.name for output in self._session.get_outputs()]
 
@@ -54,9 +56,15 @@ class OnnxSession:
 
 
 def load(path: Path, settings: RuntimeSettings) -> ExportedBackend:
-    """Open an ONNX file."""
-    session = OnnxSession(path, settings.device, thread_count(settings))
-    exported = ExportMetadata.from_properties(session.properties, path)
+    """Open an ONNX file, ours or stock."""
+    graph = OnnxSession(path, settings.device, thread_count(settings))
+    session: Session = graph
+    if is_stock_export(graph.properties):
+        half = graph.first_input.type == "tensor(float16)"
+        session = stock = StockSession(graph, graph.properties, graph.first_input.shape, half, path)
+        exported = stock.exported
+    else:
+        exported = ExportMetadata.from_properties(graph.properties, path)
     if settings.half and not exported.settings.half:
         raise UserError("half=True on onnxruntime needs a graph that was exported with half=True; or leave half out")
     return ExportedBackend(session, exported, settings)

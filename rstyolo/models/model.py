@@ -1,45 +1,93 @@
-"""A stock Ultralytics body under our head."""
+"""A body of Ultralytics' layers, perhaps on a timm backbone, under our head or the stock one."""
 
 import copy
 from collections.abc import Iterable
-from typing import Self
+from typing import Any, Self
 
+import torch
 from torch import Tensor, nn
-from ultralytics.nn.tasks import OBBModel
+from ultralytics.nn.tasks import BaseModel, parse_model
 from ultralytics.utils.torch_utils import initialize_weights
 
-from rstyolo.models.architecture import Architecture
+from rstyolo.models.architecture import ACTIVATIONS, Architecture
+from rstyolo.models.backbone import TimmBackbone
+from rstyolo.models.branches import Branches, BranchShape, Source
 from rstyolo.models.head import RSTHead
 from rstyolo.models.refiner import Refiner
+from rstyolo.models.stock_head import StockHead
 from rstyolo.nn.coders import angle_coders
 from rstyolo.nn.orientation import Orientation
 from rstyolo.options.method import Method
 
 _HEADING_WIDTH = 32  # the stock angle branch has hardly a channel for each of seven outputs, and learns no heading
+_PROBE_SIDE = 128
 
 
-class RSTModel(OBBModel):
-    """Takes (B, 3, H, W) RGB from 0 to 1, with sides that are multiples of 32; returns what ``RSTHead`` returns."""
+class RSTModel(BaseModel):
+    """Takes (B, 3, H, W) RGB from 0 to 1, with sides that are multiples of 32; returns what its head returns."""
 
     def __init__(self, architecture: Architecture, classes: int, method: Method) -> None:
-        super().__init__(copy.deepcopy(architecture) | {"nc": classes, "reg_max": 1}, verbose=False)
+        super().__init__()
         self.architecture, self.method = architecture, method
-        # A model YAML can name only Ultralytics' own heads, so ours takes the stock one's place afterwards.
-        stock = self.model[-1]
+        self.refiner: Refiner | None = None  # the second stage; the pipeline runs it, not ``forward``
+        self._build_body(classes)
+        head = self._build_head(classes, self._sources())
+        initialize_weights(head)
+        self._replace(-1, head)
+        for name, activation in architecture.get("activations", {}).items():
+            self.get_submodule(name).act = ACTIVATIONS[activation]()
+
+    def _build_body(self, classes: int) -> None:
+        """Ultralytics builds only the layers that it knows, so ours take the places of stand-ins afterwards."""
+        description = copy.deepcopy(self.architecture) | {"nc": classes}
+        description["head"][-1][2:] = ["Concat", [1]]
+        backbone = None
+        if isinstance(description["backbone"], str):
+            backbone = TimmBackbone(description["backbone"])
+            picks = [[0, 1, "Index", [channels, level]] for level, channels in enumerate(backbone.channels)]
+            description["backbone"] = [[-1, 1, "nn.Identity", []], *picks]
+        self.model, self.save = parse_model(description, ch=3, verbose=False)
+        initialize_weights(self)
+        self._replace(-1, nn.Identity())
+        if backbone is not None:
+            self._replace(0, backbone)
+
+    def _replace(self, index: int, layer: Any) -> None:
+        old = self.model[index]
+        layer.i, layer.f, layer.type = old.i, old.f, type(layer).__name__  # Ultralytics routes inputs by these
+        self.model[index] = layer
+
+    def _sources(self) -> list[Source]:
+        with torch.no_grad():
+            features = self.eval()(torch.zeros(1, 3, _PROBE_SIDE, _PROBE_SIDE))
+        self.train()
+        return [Source(x.size(1), _PROBE_SIDE / x.size(2)) for x in features]
+
+    def _branch_shape(self, classes: int, channels: int, least_angle_width: int) -> BranchShape:
+        """Return the widths that the architecture gives, or else those of YOLO26."""
+        given = self.architecture.get
+        return BranchShape(
+            box_width=given("box_width", max(16, channels // 4)),
+            class_width=given("class_width", max(channels, min(classes, 100))),
+            angle_width=max(given("angle_width", 0), channels // 4, least_angle_width),
+            dense_classes=given("dense_classes", False),
+        )
+
+    def _build_head(self, classes: int, levels: list[Source]) -> Branches:
+        method = self.method
         squares = method.squares and method.angle_coder == "rst" and method.supervision == "obb"
         orientation = Orientation(angle_coders(method.anisotropy)[method.angle_coder], squares, method.heading)
-        channels = [branch[0].conv.in_channels for branch in stock.cv2]
-        width = max(int(architecture.get("angle_width", 0)), _HEADING_WIDTH * method.heading)
-        head = RSTHead(classes, orientation, channels, stock.stride.tolist(), width)
-        head.i, head.f, head.type, head.np = stock.i, stock.f, RSTHead.__name__, stock.np
-        initialize_weights(head)
-        self.model[-1] = head
-        self.refiner: Refiner | None = None  # the second stage; the pipeline runs it, not ``forward``
+        least_angle_width = max(len(orientation.bias), _HEADING_WIDTH if method.heading else 0)
+        return RSTHead(classes, orientation, levels, self._branch_shape(classes, levels[0].channels, least_angle_width))
 
     @property
-    def head(self) -> RSTHead:
+    def head(self) -> Any:
         """The last layer."""
         return self.model[-1]
+
+    def backbone_parameters(self) -> list[nn.Parameter]:
+        """Return the parameters of a timm backbone; other models have none."""
+        return list(self.model[0].parameters()) if isinstance(self.model[0], TimmBackbone) else []
 
     def keys_of(self, layers: Iterable[nn.Module]) -> list[str]:
         """Return the names, in the state dict, of the parameters of some of this model's layers."""
@@ -62,3 +110,16 @@ class RSTModel(OBBModel):
         detector = copy.deepcopy(self)
         detector.refiner = None
         return detector.eval().requires_grad_(False).fuse(verbose=False)
+
+
+class StockModel(RSTModel):
+    """A stock model as it is. It can get a second stage, but to be trained further it needs our head."""
+
+    def _build_head(self, classes: int, levels: list[Source]) -> Branches:
+        shape = self._branch_shape(classes, levels[0].channels, least_angle_width=1)
+        return StockHead(classes, levels, shape, **self.architecture["stock_head"])
+
+
+def new_model(architecture: Architecture, classes: int, method: Method) -> RSTModel:
+    """Return a model with random weights, and with the head that the architecture names."""
+    return (StockModel if "stock_head" in architecture else RSTModel)(architecture, classes, method)

@@ -1,51 +1,85 @@
 """The model that training starts from."""
 
+import re
 from dataclasses import asdict, fields
-from pathlib import Path
+from typing import NamedTuple
+
+from torch import Tensor
 
 from rstyolo.loading import find_model
-from rstyolo.models.architecture import read_architecture
-from rstyolo.models.checkpoint import ForeignCheckpoint, load_model
+from rstyolo.models.architecture import Architecture, read_architecture
+from rstyolo.models.backbone import fetch_backbone
+from rstyolo.models.checkpoint import Checkpoint, read_checkpoint
 from rstyolo.models.model import RSTModel
-from rstyolo.models.stock import OFFICIAL_NAME, Weights, fetch_official, read_stock
 from rstyolo.options.method import Method
 from rstyolo.options.train import TrainOptions
-from rstyolo.training.imagenet import imagenet_weights
 from rstyolo.utils import console
 from rstyolo.utils.errors import UserError
 
+_OTHER_MEANING = re.compile(r".*\.cv[24]\.\d+\.2\.(weight|bias)")  # the last box and angle layers of a stock head
+_TAKEN_OVER_WIDTH = 32  # least hidden channels of the angle branch
 
-def _read_weights(name: str) -> tuple[Weights, dict[str, object]]:
-    if OFFICIAL_NAME.fullmatch(name) and not Path(name).is_file():
-        return read_stock(fetch_official(name)), {}
-    path = find_model(name)
-    try:
-        model, meta = load_model(path)
-    except ForeignCheckpoint:
-        return read_stock(path), {}
-    inherited = asdict(model.method) | {"imgsz": meta.imgsz}
-    del inherited["supervision"]  # it depends on the labels, not on the weights
-    return Weights(model.architecture, model.state_dict(), meta.names), inherited
+
+class Weights(NamedTuple):
+    """What a new model is built from."""
+
+    architecture: Architecture
+    tensors: dict[str, Tensor]
+    names: tuple[str, ...] = ()  # the classes that the tensors know
+    teacher: Checkpoint | None = None  # a model with a stock OBB head, whose boxes ours must first learn
+
+
+def _from_checkpoint(name: str) -> tuple[Weights, dict[str, object]]:
+    checkpoint = read_checkpoint(find_model(name))
+    architecture, names = dict(checkpoint.architecture), checkpoint.meta.names
+    has_stock_obb_head = architecture.pop("stock_head", None) is not None
+    if checkpoint.method and not has_stock_obb_head:
+        inherited = asdict(checkpoint.method) | {"imgsz": checkpoint.meta.imgsz}
+        del inherited["supervision"]  # it depends on the labels, not on the weights
+        # Without this, the class branch's width would follow the new number of classes, and its weights be lost.
+        last_class_layer = next(x for k, x in checkpoint.tensors.items() if k.endswith(".cv3.0.2.weight"))
+        architecture["class_width"] = last_class_layer.size(1)
+        return Weights(architecture, checkpoint.tensors, names), inherited
+    head = f"model.{len(architecture['backbone']) + len(architecture['head']) - 1}."
+    tensors = {k: x for k, x in checkpoint.tensors.items() if not (k.startswith(head) and _OTHER_MEANING.fullmatch(k))}
+    architecture["angle_width"] = _TAKEN_OVER_WIDTH
+    if not has_stock_obb_head:
+        return Weights(architecture, tensors, names), {}
+    return Weights(architecture, tensors, names, checkpoint), {"imgsz": checkpoint.meta.imgsz}
+
+
+def _from_yaml(options: TrainOptions) -> Weights:
+    architecture = read_architecture(options.model)
+    tensors: dict[str, Tensor] = {}
+    if isinstance(architecture["backbone"], str):
+        architecture["backbone"], tensors = fetch_backbone(architecture["backbone"], options.pretrained is True)
+    if not isinstance(options.pretrained, str):
+        return Weights(architecture, tensors)
+    weights, _ = _from_checkpoint(options.pretrained)
+    return Weights(architecture, weights.tensors, weights.names)
 
 
 def starting_point(options: TrainOptions) -> tuple[Weights, dict[str, object]]:
-    """Return the architecture and weights that the keys name, and the keys that one of our models was trained with."""
+    """Return the architecture and weights that the keys name, and the keys that a checkpoint was trained with."""
     if options.model.lower().endswith((".yaml", ".yml")):
-        architecture = read_architecture(options.model)
-        if isinstance(options.pretrained, str):
-            weights, _ = _read_weights(options.pretrained)
-            return weights._replace(architecture=architecture), {}
-        wanted = options.pretrained and "imagenet" in architecture
-        tensors = imagenet_weights(architecture["imagenet"]) if wanted else {}
-        return Weights(architecture, tensors, ()), {}
+        return _from_yaml(options), {}
     if options.model.lower().endswith(".onnx"):
         raise UserError(f"{options.model} is an export, which cannot be trained; give the .pt that it came from")
     if isinstance(options.pretrained, str):
         raise UserError("model= already has weights; pretrained=<file> goes with a model YAML")
-    weights, inherited = _read_weights(options.model)
-    if not options.pretrained:
-        weights = weights._replace(tensors={})
-    return weights, inherited
+    weights, inherited = _from_checkpoint(options.model)
+    return weights if options.pretrained else Weights(weights.architecture, {}), inherited
+
+
+def _spelling(name: str) -> str:
+    return re.sub(r"[-_ ]+", " ", name.casefold())
+
+
+def known_classes(names: tuple[str, ...], source: tuple[str, ...]) -> dict[int, int]:
+    """Return, for each class of ``names`` that a model with the classes ``source`` knows, its index there."""
+    indices = {_spelling(name): index for index, name in enumerate(source)}
+    known = {index: indices[_spelling(name)] for index, name in enumerate(names) if _spelling(name) in indices}
+    return known | {index: source.index(name) for index, name in enumerate(names) if name in source}
 
 
 def build_model(weights: Weights, names: tuple[str, ...], options: TrainOptions) -> RSTModel:
@@ -53,13 +87,12 @@ def build_model(weights: Weights, names: tuple[str, ...], options: TrainOptions)
     method = Method(**{field.name: getattr(options, field.name) for field in fields(Method)})
     model = RSTModel(weights.architecture, len(names), method)
     tensors, own = dict(weights.tensors), model.state_dict()
-    known = [index for index, name in enumerate(names) if name in weights.names]
-    known_as = [weights.names.index(names[index]) for index in known]
+    known = known_classes(names, weights.names)
     for key in tensors.keys() & model.class_layer_keys():  # classes carry over by name, in whatever order
-        rows = tensors.pop(key)[known_as]
+        rows = tensors.pop(key)[list(known.values())]
         if known and own[key].shape[1:] == rows.shape[1:]:
             tensors[key] = own[key].clone()
-            tensors[key][known] = rows.to(own[key].dtype)
+            tensors[key][list(known)] = rows.to(own[key].dtype)
     if tensors:
         console.note(f"Carried over {model.adopt(tensors)} of the model's {len(model.state_dict())} tensors")
     return model

@@ -6,6 +6,7 @@ import torch
 
 from rstyolo import UserError
 from rstyolo.models.architecture import read_architecture
+from rstyolo.models.branches import BranchShape, Source
 from rstyolo.models.checkpoint import load_model, save_checkpoint
 from rstyolo.models.head import RSTHead
 from rstyolo.models.model import RSTModel
@@ -19,7 +20,8 @@ from tests.helpers import write
 
 @pytest.mark.parametrize("degrees", [0, 30, -89.9])
 def test_a_box_longer_than_any_grid_of_bins_is_decoded_whole(degrees):
-    head, theta = RSTHead(1, Orientation(StructureTensor(), False, False), [16], [32], 0).eval(), math.radians(degrees)
+    head = RSTHead(1, Orientation(StructureTensor(), False, False), [Source(16, 32)], BranchShape(16, 16, 4)).eval()
+    theta = math.radians(degrees)
     box, angle = head.box_branch[0][-1], head.angle_branch[0][-1]
     with torch.no_grad():
         box.weight.zero_(), angle.weight.zero_()
