@@ -27,7 +27,7 @@ _LOST_COST = 1.0  # times the logarithm of the frames missed
 _SIDE_NOISE = 0.1  # of the logarithm of a side
 _ANGLE_NOISE = 0.08  # radians
 _TURN_RATE = 0.015  # radians a frame that may come unforeseen
-_SWERVE = 0.4  # lengths by which a track may leave its path
+_SWERVE = 1.2  # lengths by which a track may leave its path
 _WEAK_IOU = 0.4  # that lets a weak detection match in any case
 _WEAK_MISSES = 2  # a track that was lost for longer needs a strong detection
 _VOTERS = 40  # tracks that are asked for a common shift
@@ -40,6 +40,8 @@ class Forecast:
     centre: np.ndarray
     boxes: np.ndarray  # (N, 5)
     variance: np.ndarray  # of a detection's centre about `centre`
+    noise: np.ndarray  # the part of that variance that is the detector's
+    travel: np.ndarray  # from where it was last seen to `centre`
     size: np.ndarray
     velocity: np.ndarray
     age: np.ndarray
@@ -59,6 +61,8 @@ class Forecast:
             centre=centre,
             boxes=np.column_stack((centre.real, centre.imag, np.reshape(shapes, (-1, 3)))),
             variance=np.array([track.expected_variance() + track.noise_variance for track in tracks]),
+            noise=np.array([track.noise_variance for track in tracks]),
+            travel=centre - np.array([track.centre for track in tracks], complex),
             size=np.array([track.size for track in tracks]),
             velocity=np.array([track.velocity for track in tracks], complex),
             age=np.array([track.age for track in tracks]),
@@ -121,7 +125,10 @@ def _density(offset: np.ndarray, along: np.ndarray, across: np.ndarray) -> np.nd
 def _place_cost(
     forecast: Forecast, rows: np.ndarray, offset: np.ndarray, jump: np.ndarray, shift: complex
 ) -> np.ndarray:
-    """Return the cost of detections at ``offset`` from where the tracks in ``rows`` are expected."""
+    """Return the cost of detections at ``offset`` from where the tracks in ``rows`` are expected.
+
+    An object may be on course, at rest, moving like its neighbour, or up to ``jump`` away, most likely along its axis.
+    """
     variance, size, age = forecast.variance[rows], forecast.size[rows], forecast.age[rows]
     spread = variance + (jump[rows] / 3) ** 2
     on_course = _density(offset, variance, variance)
@@ -130,8 +137,12 @@ def _place_cost(
     along_axis = np.where(forecast.is_long[rows], along_axis, anywhere)
     step = _neighbours_velocity(forecast)[rows] * age
     with_neighbour = _density(offset - step, variance + abs(step) ** 2 / 25, variance + abs(step) ** 2 / 25)
+    at_rest = _density(offset + forecast.travel[rows], 2 * forecast.noise[rows], 2 * forecast.noise[rows])
+    crowd = np.bincount(rows)[rows]  # among many objects, one that is near by chance is no sign of a jump
+    along_axis, anywhere = along_axis / np.sqrt(crowd), anywhere / crowd**2
     if_new = 0.3 * on_course + 0.3 * with_neighbour + 0.3 * along_axis + 0.1 * anywhere
-    if_known = 0.97 * on_course + 0.02 * along_axis + 0.01 * anywhere
+    if_known = np.where(forecast.is_moving[rows], on_course, 0.7 * at_rest + 0.3 * on_course)
+    if_known += 0.02 * along_axis + 0.01 * anywhere
     likelihood = np.where(forecast.is_new[rows], if_new, if_known)
     if shift:
         likelihood = 0.2 * likelihood + 0.8 * _density(offset - shift, variance, variance)
@@ -172,7 +183,8 @@ class Matches:
 def associate(forecast: Forecast, found: Detections, settings: TrackerSettings, shift: complex = 0j) -> Matches:
     """Pair tracks with detections. ``shift`` is a step that most tracks seem to have made together."""
     new_jump = settings.max_jump * np.sqrt(forecast.age).clip(1, 2)
-    jump = forecast.size * np.where(forecast.is_new, new_jump, 3 * _SWERVE)
+    bounce = np.where(forecast.misses == 0, 2 * abs(forecast.travel), 0)
+    jump = np.where(forecast.is_new, new_jump * forecast.size, _SWERVE * forecast.size + bounce)
     reach = np.maximum(jump + 3 * np.sqrt(forecast.variance), forecast.size) + abs(shift)
     areas = forecast.boxes[:, [0, 1, 0, 1]] + reach[:, None] * (-1, -1, 1, 1)
     rows, columns = overlapping_pairs(areas, envelopes(found.xywhr))

@@ -46,8 +46,9 @@ def _fit_speeds(times: np.ndarray, points: np.ndarray, weights: np.ndarray) -> n
     least_square = _SIGNIFICANT**2 * 4 * noise / square_spread
     gained = acceleration.real * (1 - least_square / acceleration.real**2).clip(0) * (-middle - skew / 2)
     bend = (acceleration.imag**2 * 12 * spread / speed**2).clip(0, 2)  # the square of the angle turned in the window
-    corrected = (speed * (1 + bend / 40) + gained).clip(0)
-    return np.where((count > 5) & np.isfinite(corrected), corrected, speed)
+    bend = np.where(count > 2.5, np.nan_to_num(bend), 0)
+    gained = np.where(count > 5.5, np.nan_to_num(gained), 0)  # fewer points do not show their own noise
+    return (speed * (1 + bend / 40) + gained).clip(0)
 
 
 class Speedometer:

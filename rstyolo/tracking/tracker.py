@@ -126,8 +126,8 @@ class Tracker:
         if track.misses > (1 if track.id is None else self._settings.track_buffer):
             return False
         centre = track.expected_centre()
-        is_in_view = 0 <= centre.real <= frame.width and 0 <= centre.imag <= frame.height
-        return is_in_view or not track.is_moving or track.age < 3  # one that has left must not take a newcomer
+        beyond_edge = max(-centre.real, -centre.imag, centre.real - frame.width, centre.imag - frame.height)
+        return beyond_edge < track.size / 2 or not track.is_moving  # one that has left must not take a newcomer
 
     def _measure(self, frame: Frame, found: Detections, calibration: Calibration | None) -> Detections:
         """Add the places on the calibrated plane and, in a video, the speeds."""
