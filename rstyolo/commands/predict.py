@@ -8,7 +8,6 @@ from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from rstyolo.imagery.headers import read_header
 from rstyolo.inference.frames import Frame
 from rstyolo.inference.pipeline import Pipeline
 from rstyolo.inference.runner import Results, Runner
@@ -17,7 +16,7 @@ from rstyolo.loading import load_backend
 from rstyolo.options.predict import PredictOptions
 from rstyolo.outputs.crops import CropWriter
 from rstyolo.outputs.drawings import DrawingWriter, Viewer, WindowClosed
-from rstyolo.outputs.geojson import not_on_a_map, write_geojson
+from rstyolo.outputs.maps import MapWriter, check_any_placeable
 from rstyolo.outputs.names import OutputNames
 from rstyolo.outputs.records import CsvWriter, JsonLinesWriter, TxtWriter
 from rstyolo.structures.detections import Detections
@@ -69,8 +68,9 @@ class Prediction:
         calibration = self.pipeline.camera.calibration if self.pipeline.camera else None
         if options.save_conf and not options.save_txt:
             raise UserError("save_conf goes with save_txt")
-        if options.save_geojson and not any(map(self._is_on_a_map, self.sources)):
-            raise not_on_a_map(self.sources[0].location if isinstance(self.sources[0].location, Path) else "the source")
+        wants_maps = options.save_geojson or options.save_gpkg
+        if wants_maps:
+            check_any_placeable([(source.name, source.image_file) for source in self.sources], options.crs)
         outputs = {key.name for key in fields(options) if key.name.startswith("save") and getattr(options, key.name)}
         outlines = None
         if tracker:
@@ -87,11 +87,12 @@ class Prediction:
         if options.save_json:
             writers.append(JsonLinesWriter(stack, folder, names))
         if options.save_csv:
-            writers.append(CsvWriter(stack, folder, names, calibrated=calibration is not None))
+            writers.append(CsvWriter(stack, folder, names, calibrated=calibration is not None, crs=options.crs))
         if options.save_txt:
             writers.append(TxtWriter(folder, names, options.save_conf))
-        if options.save_geojson:
-            writers.append(self._write_map)
+        if wants_maps:
+            formats = {"geojson": options.save_geojson, "geopackage": options.save_gpkg}
+            writers.append(MapWriter(stack, folder, names, **formats, crs=options.crs, skipped=self.skipped))
         if options.save_crop:
             writers.append(CropWriter(folder, names))
         if options.save or options.save_frames:
@@ -109,19 +110,6 @@ class Prediction:
             raise UserError(f"the results would overwrite the sources in {reused}: choose another name=")
         folder = run_folder(options.project, name, options.exist_ok, outputs.is_written, outputs.is_outdated, files)
         return stack.enter_context(folder)
-
-    def _write_map(self, frame: Frame, found: Detections) -> None:
-        assert self.folder
-        if not (frame.crs and frame.transform):
-            raise not_on_a_map(frame.source)
-        write_geojson(self.folder / f"{frame.stem}.geojson", frame, found, self.pipeline.meta.names)
-
-    def _is_on_a_map(self, source: Source) -> bool:
-        with suppress(UserError):
-            if isinstance(source.location, Path) and not source.is_video and read_header(source.location).driver:
-                frame = source.read(self.pipeline.imagery)
-                return bool(frame.crs and frame.transform)
-        return False
 
 
 def _counted(count: int, noun: str) -> str:

@@ -20,8 +20,8 @@ class Frame:
     pixels: np.ndarray | None  # 8-bit BGR; of a scene, a preview once the pipeline has read it, if one was asked for
     scene: Path | None = None  # a file that is read window by window
     imagery: Imagery | None = None  # with which to read it
-    transform: Any = None  # from pixels to the map, if it is georeferenced
-    crs: Any = None
+    path: Path | None = None  # the image file; None for an array or a video's frame
+    area: Any = None  # the shapely geometry, in pixels, to which `aoi=` bounds the work
     stem: str = "image"  # names its output files; no other source of the run has the same
     index: int | None = None  # its place in a video, from 0
     time: float | None = None  # seconds from the start of that video
@@ -48,7 +48,8 @@ class Frame:
     def read(cls, path: Path, imagery: Imagery, stem: str | None = None) -> Self:
         """Decode an image file, or only look into it if it can be read window by window."""
         with open_raster(path, imagery) as raster:
-            facts = {"stem": stem or path.stem, "transform": raster.transform, "crs": raster.crs}
+            stem = stem or path.stem
             if raster.windowed:
-                return cls(str(path), raster.width, raster.height, None, path, raster.imagery, **facts)
-            return cls.of(raster.read_whole(), str(path), **facts)
+                width, height = raster.width, raster.height
+                return cls(str(path), width, height, None, scene=path, imagery=raster.imagery, path=path, stem=stem)
+            return cls.of(raster.read_whole(), str(path), path=path, stem=stem)

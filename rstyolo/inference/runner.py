@@ -3,6 +3,9 @@
 import itertools
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
 
 from rstyolo.imagery.video.base import Video, VideoFrame
 from rstyolo.imagery.video.live import read_live
@@ -25,12 +28,46 @@ def _as_frame(decoded: VideoFrame, video: Video, stem: str) -> Frame:
     )
 
 
+def _inside_area(frame: Frame, found: Detections) -> Detections:
+    if frame.area is None:
+        return found
+    import shapely
+
+    return found[shapely.intersects_xy(frame.area, found.xywhr[:, 0], found.xywhr[:, 1])]
+
+
 class Runner:
     """Yields the detections of every frame. Among several sources, one that cannot be read is skipped."""
 
     def __init__(self, pipeline: Pipeline, sources: Sequence[Source], keys: Inputs, previews: bool) -> None:
         self._pipeline, self._sources, self._keys, self._previews = pipeline, sources, keys, previews
         self.skipped: list[str] = []  # the sources that were left out, wholly or in part
+        if keys.aoi:
+            self._check_area()
+
+    def _area_of(self, source: Source) -> Any:
+        """Return the shapely geometry of ``aoi=`` in a source's pixels; None without that key."""
+        if not self._keys.aoi:
+            return None
+        from rstyolo.data.formats.layers import read_area
+
+        assert source.image_file
+        return read_area(Path(self._keys.aoi).expanduser(), source.image_file, self._keys.crs)
+
+    def _check_area(self) -> None:
+        """Refuse an ``aoi=`` that would leave nothing of any source."""
+        if other := next((source for source in self._sources if not source.image_file), None):
+            raise UserError(f"aoi= needs georeferenced image files, and {other.name} is none")
+        causes = []
+        for source in self._sources:
+            try:
+                if not self._area_of(source).is_empty:
+                    return
+            except UserError as error:
+                causes.append(error)
+        if causes:
+            raise causes[0]
+        raise UserError(f"aoi={self._keys.aoi} covers no part of the source: check the CRS of both")
 
     def skip(self, name: str, error: UserError) -> None:
         """Report a source that failed and go on, unless it is the only one."""
@@ -43,21 +80,21 @@ class Runner:
     def _images(self, sources: list[Source]) -> Results:
         def read(source: Source) -> Frame | UserError:
             try:
-                return source.read(self._pipeline.imagery)
+                return replace(source.read(self._pipeline.imagery), area=self._area_of(source))
             except UserError as error:
                 return error
 
         def frames() -> Iterator[Frame]:
             for source, frame in zip(sources, parallel_map(read, sources), strict=True):
                 if isinstance(frame, UserError):
-                    self.skip(source.stem, frame)
+                    self.skip(source.name, frame)
                 else:
                     yield frame
 
         skipped = self.skipped if len(self._sources) > 1 else None
         with console.progress("Images", len(sources), shown=len(sources) > 1) as advance:
-            for result in self._pipeline.stream(frames(), self._previews, skipped):
-                yield result
+            for frame, found in self._pipeline.stream(frames(), self._previews, skipped):
+                yield frame, _inside_area(frame, found)
                 advance()
 
     def _recorded(self, video: Video, stem: str) -> Results:
@@ -70,7 +107,7 @@ class Runner:
         for loss in video.losses:
             console.warn(loss)
         if video.losses:
-            self.skipped.append(stem)
+            self.skipped.append(video.name)
 
     def _live(self, stems: dict[Video, str]) -> Results:
         arriving = read_live(list(stems), self._keys.vid_stride, self._keys.stream_buffer)
@@ -81,7 +118,7 @@ class Runner:
                     yield frame, self._pipeline.detect(frame)
                     advance()
         finally:
-            self.skipped.extend(stem for video, stem in stems.items() if video.losses)
+            self.skipped.extend(video.name for video in stems if video.losses)
 
     def results(self) -> Results:
         """Yield each frame with its detections, in order. Live sources have no end, so they come last, together."""
@@ -99,6 +136,6 @@ class Runner:
                     else:
                         yield from self._recorded(video, source.stem)
                 except UserError as error:
-                    self.skip(source.stem, error)
+                    self.skip(source.name, error)
         if live:
             yield from self._live(live)

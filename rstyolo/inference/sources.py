@@ -2,21 +2,22 @@
 
 import csv
 import glob
-import io
 import os
 import re
 from dataclasses import dataclass, replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 from urllib.parse import unquote
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import Image
 
-from rstyolo.data.discovery.listing import entries
+from rstyolo.data.discovery.listing import entries, images_among
 from rstyolo.data.formats.documents import read_lines
-from rstyolo.imagery.headers import IMAGE_SUFFIXES
-from rstyolo.imagery.stretch import to_bgr8
+from rstyolo.imagery.arrays import as_bgr8
+from rstyolo.imagery.headers import later_pages, read_header
+from rstyolo.imagery.rasters import read_image
 from rstyolo.imagery.video.base import VIDEO_SUFFIXES
 from rstyolo.inference.frames import Frame
 from rstyolo.structures.imagery import Imagery
@@ -28,8 +29,6 @@ _ADDRESS = re.compile(r"(rtsps?|rtmps?|https?|tcp|udp|srt)://", re.IGNORECASE)
 _WEB_IMAGE = re.compile(r"https?://[^/@?]+/(?:[^?#]*/)?([^/?#]+)\.(?:jpe?g|png|bmp|webp)(?:[?#]|$)", re.IGNORECASE)
 _YOUTUBE = re.compile(r"https?://([\w-]+\.)*(youtube\.com|youtu\.be)/", re.IGNORECASE)
 _LIST_SUFFIXES = (".txt", ".csv", ".streams")
-_UNREAD_SUFFIXES = frozenset({".heic", ".heif", ".avif", ".dng", ".jxl", ".raw", ".cr2", ".nef", ".arw"})
-_MEDIA_SUFFIXES = IMAGE_SUFFIXES | VIDEO_SUFFIXES | _UNREAD_SUFFIXES  # the last are listed to be named as skipped
 _DOWNLOAD_SECONDS = 30
 _DOWNLOAD_BYTES = 2**28
 
@@ -43,16 +42,27 @@ class Source:
     is_video: bool = False
     image: np.ndarray | Image.Image | None = None
 
+    @property
+    def name(self) -> str:
+        """As it is shown to people: never with a password."""
+        return f"{self.stem}.jpg" if self.location is None else redact(str(self.location))
+
+    @property
+    def image_file(self) -> Path | None:
+        """Its path, if it is an image file."""
+        return self.location if isinstance(self.location, Path) and not self.is_video else None
+
     def read(self, imagery: Imagery) -> Frame:
         """Return the frame of a source that is no video."""
-        if isinstance(self.location, Path):
-            return Frame.read(self.location, imagery, self.stem)
-        if isinstance(self.location, str):
-            return Frame.of(as_bgr8(_download_image(self.location), imagery), redact(self.location), stem=self.stem)
-        return Frame.of(as_bgr8(self.image, imagery), f"{self.stem}.jpg", stem=self.stem)
+        if path := self.image_file:
+            if path.suffix.lower() in (".tif", ".tiff") and (header := read_header(path)).pages > 1:
+                console.warn(later_pages(path, header))
+            return Frame.read(path, imagery, self.stem)
+        pixels = _download_image(str(self.location), imagery) if self.image is None else as_bgr8(self.image, imagery)
+        return Frame.of(pixels, self.name, stem=self.stem)
 
 
-def _download_image(address: str) -> Image.Image:
+def _download_image(address: str, imagery: Imagery) -> np.ndarray:
     from http.client import HTTPException
     from urllib.request import urlopen
 
@@ -60,12 +70,16 @@ def _download_image(address: str) -> Image.Image:
         with urlopen(address, timeout=_DOWNLOAD_SECONDS) as response:
             if response.headers.get_content_maintype() == "multipart":
                 raise UserError(f"{address} is a stream with the name of an image: add #stream to the address")
-            image = Image.open(io.BytesIO(response.read(_DOWNLOAD_BYTES)))
-        image.load()
-    except (OSError, ValueError, HTTPException, Image.DecompressionBombError) as error:
-        reason = "it is not an image" if isinstance(error, Image.UnidentifiedImageError) else error
-        raise UserError(f"{address} cannot be read: {reason}") from None
-    return image
+            content = response.read(_DOWNLOAD_BYTES)
+    except (OSError, ValueError, HTTPException) as error:
+        raise UserError(f"{address} cannot be read: {error}") from None
+    with TemporaryDirectory() as folder:
+        path = Path(folder, "image")
+        path.write_bytes(content)
+        try:
+            return read_image(path, imagery)
+        except UserError as error:
+            raise UserError(str(error).replace(str(path), address)) from None
 
 
 def _tensor_images(tensor: Any) -> np.ndarray:
@@ -80,30 +94,16 @@ def _tensor_images(tensor: Any) -> np.ndarray:
     return np.nan_to_num(bgr).round().clip(0, 255).astype(np.uint8, order="C")
 
 
-def as_bgr8(image: Any, imagery: Imagery) -> np.ndarray:
-    """Return a PIL image, or an array in OpenCV's channel order, as the network sees it."""
-    if isinstance(image, Image.Image):
-        image = ImageOps.exif_transpose(image)
-        return to_bgr8(np.asarray(image if image.mode[0] in "IF" else image.convert("RGB")), imagery)
-    if image.ndim not in (2, 3) or not image.size or image.dtype.kind not in "uif" or image.shape[2:] > (64,):
-        raise UserError(f"an image must be an (H, W) or (H, W, channels) array, not {image.dtype} {image.shape}")
-    if image.dtype == np.uint8 and image.shape[2:] == (3,) and imagery.bands is None:
-        return image
-    if image.dtype != np.uint8 and imagery.low is None and image.min() >= 0 and 1 < image.max() <= 255:
-        image = image.round().astype(np.uint8)  # an 8-bit picture in a wider type
-    if image.shape[2:] in ((3,), (4,)):
-        image = image[..., (2, 1, 0, 3)[: image.shape[2]]]
-    return to_bgr8(image, imagery)
-
-
-def _is_media(path: Path) -> bool:
-    return path.suffix.lower() in _MEDIA_SUFFIXES
+def _media_among(files: list[Path]) -> list[Path]:
+    """Return the images and videos. Images of a kind that is not read are among them, to be named as skipped."""
+    images = set(images_among(files))
+    return [file for file in files if file in images or file.suffix.lower() in VIDEO_SUFFIXES]
 
 
 def _in_folder(folder: Path) -> list[Path]:
     """Return a folder's own images and videos or, if it has none, those of the folders in it."""
     names, folders = entries(folder)
-    if files := [folder / name for name in names if _is_media(Path(name))]:
+    if files := _media_among([folder / name for name in names]):
         return files
     return [file for name in folders if not (folder / name).is_symlink() for file in _in_folder(folder / name)]
 
@@ -119,7 +119,7 @@ def _files(text: str, base: Path) -> list[Path]:
         files = [path]
     elif glob.has_magic(text):
         found = map(Path, sorted(glob.glob(str(path), recursive=True)))  # noqa: PTH207  # the pattern may be absolute
-        files = [file for file in found if _is_media(file) and file.is_file()]
+        files = _media_among([file for file in found if file.is_file()])
     else:
         raise UserError(f"source={text} does not exist")
     if not files:

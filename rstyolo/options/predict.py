@@ -15,6 +15,8 @@ class Inputs:
     vid_stride: int = key(1, help="take only every Nth frame of a video", low=1)
     stream_buffer: bool = key(False, help="keep every frame of a live source, rather than only the newest")
     reconnect: float = key(20.0, help="seconds for which a camera or stream that broke off is tried again", low=0)
+    aoi: str | None = key(None, help="a polygon file; only objects whose centre is inside are kept")
+    crs: str | None = key(None, help="the CRS of images that lack one, such as EPSG:32633")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,7 +30,8 @@ class Outputs:
     save_json: bool = key(False, help="write predictions.jsonl, a line for each image or frame")
     save_csv: bool = key(False, help="write predictions.csv, a row for each detection")
     save_crop: bool = key(False, help="write straightened cut-outs under crops/<class>/")
-    save_geojson: bool = key(False, help="write <stem>.geojson for each georeferenced image")
+    save_geojson: bool = key(False, help="write <stem>.geojson for each georeferenced image, and one merged file")
+    save_gpkg: bool = key(False, help="write predictions.gpkg: one merged layer in the source's CRS")
     show: bool = key(False, help="show the drawings in a window; q or Esc ends the run")
     line_width: int | None = key(None, help="of the boxes, in pixels; by the image's size if not given", low=1)
     font_size: int | None = key(None, help="of the captions, in pixels; by the objects' size if not given", low=4)

@@ -5,12 +5,14 @@ from collections.abc import Collection, Sequence
 
 from rstyolo.data.formats.predictions import NAMES_FILE
 from rstyolo.inference.sources import Source
+from rstyolo.outputs.maps import GEOPACKAGE, merged_geojson_name
 from rstyolo.utils.files import normalize_name
 
 _WHOLE_RUN = {
     "predictions.jsonl": "save_json",
     "predictions.csv": "save_csv",
     NAMES_FILE: "save_txt",
+    GEOPACKAGE: "save_gpkg",
     "tracks.csv": "tracks",
     "counts.csv": "zones",
 }
@@ -34,6 +36,7 @@ class OutputNames:
     def __init__(self, sources: Sequence[Source], outputs: Collection[str]) -> None:
         """``outputs`` are the names of the keys that are on, and "tracks" for ``tracks.csv``."""
         self._outputs = outputs
+        self._whole_run = _WHOLE_RUN | {merged_geojson_name([source.stem for source in sources]): "save_geojson"}
         self._images = {normalize_name(source.stem) for source in sources if not source.is_video}
         self._videos = {normalize_name(source.stem) for source in sources if source.is_video}
 
@@ -43,7 +46,7 @@ class OutputNames:
             for pattern, output in patterns.items():
                 if (match := re.fullmatch(pattern, path)) and match[1] in stems:
                     return output
-        return _WHOLE_RUN.get(path)
+        return self._whole_run.get(path)
 
     def is_written(self, path: str) -> bool:
         """Tell whether this run may write the file."""

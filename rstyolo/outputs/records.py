@@ -14,13 +14,20 @@ from rstyolo.data.formats.predictions import NAMES_FILE
 from rstyolo.data.formats.yolo import yolo_rows
 from rstyolo.geometry.world import World
 from rstyolo.inference.frames import Frame
+from rstyolo.outputs.placing import centres_lon_lat
 from rstyolo.structures.detections import Detections
 
 _BOX = ("cx", "cy", "w", "h")
 _OPTIONAL = ("id", "heading", "theta_error", "theta_unwrapped")
 _CORNERS = tuple(f"{axis}{number}" for number in range(1, 5) for axis in "xy")
 _WORLD = ("x", "y", "length", "width", "theta", "heading", "speed")
-_LATER = ("time", "heading_conf", "speed")  # after the corners, so that no earlier column moves
+_LATER = (
+    "time",
+    "heading_conf",
+    "speed",
+    "longitude",
+    "latitude",
+)  # after the corners, so that no earlier column moves
 CSV_COLUMNS = ("source", "frame", "class", "name", "conf", *_BOX, "theta", *_OPTIONAL, *_CORNERS, *_LATER)
 WORLD_COLUMNS = tuple(f"world_{name}" for name in _WORLD)
 
@@ -98,7 +105,10 @@ class JsonLinesWriter:
 class CsvWriter:
     """Writes ``predictions.csv``. It has the ``world_`` columns if the run is ``calibrated``."""
 
-    def __init__(self, stack: ExitStack, folder: Path, names: Sequence[str], calibrated: bool = False) -> None:
+    def __init__(
+        self, stack: ExitStack, folder: Path, names: Sequence[str], calibrated: bool = False, crs: str | None = None
+    ) -> None:
+        self._crs = crs
         self._file = stack.enter_context(open_text(folder / "predictions.csv"))
         self._names = [as_text(name) for name in names]
         self._writer = csv.DictWriter(self._file, CSV_COLUMNS + WORLD_COLUMNS if calibrated else CSV_COLUMNS)
@@ -106,11 +116,13 @@ class CsvWriter:
 
     def __call__(self, frame: Frame, found: Detections) -> None:
         shared = frame_fields(frame) | {"source": as_text(frame.source)}
-        for row in plain_detections(found, self._names):
+        longitude, latitude = centres_lon_lat(frame, found, self._crs).round(8).T
+        places = _rows({"longitude": longitude, "latitude": latitude})
+        for row, place in zip(plain_detections(found, self._names), places, strict=True):
             coordinates = (value for corner in row.pop("corners") for value in corner)
             row |= zip(_CORNERS, coordinates, strict=True)
             row |= {f"world_{name}": value for name, value in row.pop("world", {}).items()}
-            self._writer.writerow(shared | row)
+            self._writer.writerow(shared | row | place)
         self._file.flush()
 
 

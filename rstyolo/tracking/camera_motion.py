@@ -24,7 +24,7 @@ _LEAST_INLIERS = 0.1  # share of the cells
 _HOMOGRAPHY_INLIERS = 0.3  # with fewer, perspective would be guessed for the rest of the picture
 _NO_MOTION = 0.15
 _SLOW_MOTION = 2.0  # the still parts of a picture may not show against less than this
-_STILL_CELLS = 0.07  # more than a line of overlaid text takes
+_STILL_CELLS = 0.06  # share of the picture; more than a line of overlaid text takes
 _GREY_LEVELS = 6  # a difference that noise and compression do not explain
 _KEY_LIFE = 0.6  # a key frame is replaced when only this share of its features is found
 _MOST_FAILURES = 2  # a key frame outlasts this many blurred or dark frames
@@ -50,9 +50,9 @@ def _flatten(grey: np.ndarray) -> np.ndarray:
     return cv2.addWeighted(grey, 1.0, cv2.blur(grey, (63, 63)), -1.0, 128)
 
 
-def _by_cell(image: np.ndarray) -> tuple[np.ndarray, int]:
-    """Return an image's whole cells as (rows, columns, side × side), and the side."""
-    side = max(max(image.shape) // _CELLS, 1)
+def _by_cell(image: np.ndarray, count: int) -> tuple[np.ndarray, int]:
+    """Return an image's whole cells, ``count`` along its longer side, as (rows, columns, side × side), and the side."""
+    side = max(max(image.shape) // count, 1)
     rows, columns = image.shape[0] // side, image.shape[1] // side
     cells = image[: rows * side, : columns * side].reshape(rows, side, columns, side)
     return cells.swapaxes(1, 2).reshape(rows, columns, side * side), side
@@ -65,7 +65,7 @@ def _key_frame(grey: np.ndarray, boxes: np.ndarray) -> _KeyFrame:
     grown = boxes * (1, 1, 1.2, 1.2, 1) + (0, 0, 2 * _OBJECT_MARGIN, 2 * _OBJECT_MARGIN, 0)
     for outline in to_corners(grown).clip(-1e4, 1e4).round().astype(np.int32, order="C"):
         cv2.fillConvexPoly(strength, outline, 0)
-    cells, side = _by_cell(strength)
+    cells, side = _by_cell(strength, _CELLS)
     rows, columns = np.nonzero(cells.max(axis=2) > _LEAST_CORNER)
     y, x = np.divmod(cells[rows, columns].argmax(axis=1), side)
     features = np.column_stack((columns * side + x, rows * side + y)).astype(np.float32)
@@ -126,15 +126,15 @@ def _match_far(key: _KeyFrame, grey: np.ndarray) -> np.ndarray | None:
     return None if affine is None or agree.sum() < 8 else np.vstack((affine, (0, 0, 1)))
 
 
-def _partly_stands_still(key: np.ndarray, grey: np.ndarray, from_key: np.ndarray) -> bool:
-    """Tell whether many cells have texture that has not moved, and none that has."""
+def _still_share(key: np.ndarray, grey: np.ndarray, from_key: np.ndarray) -> float:
+    """Return the share of small cells that have texture which has not moved, and none which has."""
     if_still = cv2.absdiff(key, grey).astype(np.int16)
     if_moved = cv2.absdiff(key, _seen_from_key(grey, from_key)).astype(np.int16)
     has_texture = cv2.morphologyEx(key, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8)) > _GREY_LEVELS
-    still = _by_cell(has_texture & (if_moved > 2 * if_still + _GREY_LEVELS))[0].mean(axis=2)
-    moved = _by_cell(if_still > if_moved + _GREY_LEVELS)[0].mean(axis=2)
-    changed = _by_cell(if_still > 2 * _GREY_LEVELS)[0].mean(axis=2)
-    return bool(np.mean((still > 0.04) & (moved + changed < still / 8)) > _STILL_CELLS)
+    still_pixels = has_texture & (if_moved > 2 * if_still + _GREY_LEVELS)
+    moved_pixels = if_still > np.minimum(if_moved, _GREY_LEVELS) + _GREY_LEVELS
+    still, moved = (_by_cell(pixels, 2 * _CELLS)[0].mean(axis=2) for pixels in (still_pixels, moved_pixels))
+    return float(np.mean((still > 0.04) & (moved < still / 8)))
 
 
 class CameraMotion:
@@ -182,7 +182,8 @@ class CameraMotion:
         shift = np.linalg.norm(_mapped(key.features, from_key) - key.features, axis=1).mean()
         if shift < (_SLOW_MOTION if self._watches_a_mover else _NO_MOTION):
             return np.eye(3), is_worn
-        self._watches_a_mover = _partly_stands_still(key.grey, grey, from_key)
+        least_share = _STILL_CELLS / 4 if self._watches_a_mover else _STILL_CELLS
+        self._watches_a_mover = _still_share(key.grey, grey, from_key) > least_share
         if self._watches_a_mover:
             return np.eye(3), is_worn or shift > 2 * _SLOW_MOTION
         return from_key, is_worn

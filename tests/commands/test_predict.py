@@ -1,4 +1,5 @@
 import io
+import json
 import math
 import re
 import shutil
@@ -8,13 +9,14 @@ from pathlib import Path
 import av
 import cv2
 import numpy as np
+import pyproj
 import pytest
 from PIL import Image
 
 from rstyolo import RSTYOLO, Detector, UserError
 from rstyolo.data.synthetic.shapes import draw_sample
 from rstyolo.imagery.video.writer import VideoWriter
-from tests.helpers import blank, cli, json_lines, read, run, write
+from tests.helpers import blank, cli, json_lines, read, run, write, write_geotiff
 from tests.videos import serving, table, write_numbered, zero_frames
 
 IMAGE = draw_sample(np.random.default_rng(3))[0]
@@ -116,7 +118,7 @@ def test_a_damaged_video_is_read_to_its_end_and_counts_as_skipped(model, capsys)
     lines = json_lines(done.folder)
     assert [line["frame"] for line in lines] == [index for index in range(30) if index != 14]
     assert [line["time"] for line in lines] == pytest.approx([line["frame"] / 25 for line in lines])
-    assert done.skipped == ["in"] and "1 frame could not be read (14)" in capsys.readouterr().err
+    assert done.skipped == ["in.mp4"] and "1 frame could not be read (14)" in capsys.readouterr().err
 
 
 def test_the_drawn_video_keeps_a_variable_frame_rate(model):
@@ -174,7 +176,7 @@ def test_an_extreme_or_unreadable_image_does_not_end_a_folder(model, capsys):
     write("in/d.png", IMAGE)
     done = run("predict", model=model, source="in", save_json=True, save_crop=True)
     assert [Path(line["source"]).stem for line in json_lines(done.folder)] == ["a", "b", "d"]
-    assert done.skipped == ["c"] and "c.heic" in capsys.readouterr().err
+    assert done.skipped == ["in/c.heic"] and "c.heic" in capsys.readouterr().err
     assert {path.stem for path in done.folder.glob("*.jpg")} == {"a", "b", "d"}
 
 
@@ -214,3 +216,32 @@ def test_several_streams_are_tracked_side_by_side(model):
         ids[line["source"][-1]].append({each["id"] for each in line["detections"]})
     assert ids["a"] == [ids["a"][0]] * 4 and ids["b"] == [ids["b"][0]] * 6 and not ids["a"][0] & ids["b"][0]
     assert sorted(len(list(av.open(path).decode())) for path in folder.glob("*.mp4")) == [4, 6]
+
+
+def test_the_later_pages_of_a_tiff_are_named(model, capsys):
+    Image.fromarray(IMAGE).save("a.tif", save_all=True, append_images=[Image.fromarray(IMAGE)])
+    run("predict", model=model, source="a.tif", save=False)
+    assert "a.tif has 2 pages" in capsys.readouterr().err
+
+
+def test_a_scene_gives_longitude_and_latitude_and_aoi_bounds_every_output(model):
+    scene = write_geotiff("scene.tif", IMAGE[..., ::-1].transpose(2, 0, 1))
+    to_lon_lat = pyproj.Transformer.from_crs(32633, 4326, always_xy=True).transform
+
+    def strip(left, right):
+        corners = ((left, -9), (right, -9), (right, 400), (left, 400), (left, -9))
+        ring = [to_lon_lat(500000 + x / 2, 4000000 - y / 2) for x, y in corners]
+        feature = {"type": "Feature", "properties": {}, "geometry": {"type": "Polygon", "coordinates": [ring]}}
+        return write("aoi.geojson", {"type": "FeatureCollection", "features": [feature]})
+
+    rows = table(run("predict", model=model, source=scene, save_csv=True).folder / "predictions.csv")
+    for row in rows:
+        wanted = to_lon_lat(500000 + float(row["cx"]) / 2, 4000000 - float(row["cy"]) / 2)
+        assert (float(row["longitude"]), float(row["latitude"])) == pytest.approx(wanted, abs=3e-8)
+    leftmost, second = sorted(float(row["cx"]) for row in rows)[:2]
+    keys = {"model": model, "source": scene, "save_csv": True, "save_geojson": True}
+    folder = run("predict", aoi=strip(-9, (leftmost + second) / 2), **keys).folder
+    assert [float(row["cx"]) for row in table(folder / "predictions.csv")] == [leftmost]
+    assert len(json.loads((folder / "scene.geojson").read_text())["features"]) == 1
+    with pytest.raises(UserError, match="covers no part"):
+        run("predict", aoi=strip(5000, 6000), **keys)

@@ -28,7 +28,7 @@ def test_the_address_of_an_image_is_an_image():
         (source,) = find_sources(f"http://{address}/photos/my%20bus.png?size=2")
         assert source.stem == "my bus"
         np.testing.assert_array_equal(source.read(Imagery()).pixels, numbered(3))
-        for reason in ("not an image", "404"):
+        for reason in (r"bus\.png.* cannot be read as an image", "404"):
             with pytest.raises(UserError, match=reason):
                 source.read(Imagery())
 
