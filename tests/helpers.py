@@ -23,7 +23,14 @@ from tests.oracles import polygon
 
 ROOT = Path(__file__).parents[1]
 FIXTURES = ROOT / "tests/fixtures"
-TINY = {"model": str(FIXTURES / "tiny.yaml"), "imgsz": 64, "epochs": 1, "plots": False, "device": "cpu"}
+TINY = {
+    "model": str(FIXTURES / "tiny.yaml"),
+    "imgsz": 64,
+    "epochs": 1,
+    "plots": False,
+    "device": "cpu",
+    "refine": False,
+}
 
 
 def run(mode, **keys):

@@ -10,8 +10,8 @@ from benchmarks.speed.bench import Bench, Row, Rows, timed
 from rstyolo import Detector
 from rstyolo.backends.base import to_nchw
 from rstyolo.backends.onnxruntime import OnnxSession
-from rstyolo.loading import cached_onnx
 from rstyolo.imagery.video.writer import VideoWriter
+from rstyolo.loading import cached_onnx
 
 ALL_CORES = "python -m benchmarks.speed.stock all-cores"
 

@@ -19,6 +19,7 @@ from rstyolo.geometry.nms import nms
 from rstyolo.models.architecture import read_architecture
 from rstyolo.models.model import RSTModel
 from rstyolo.options.method import Method
+from rstyolo.options.train import TrainOptions
 from rstyolo.structures.detections import Detections
 from rstyolo.training.batches import Batch
 from rstyolo.training.loss import DetectionLoss
@@ -49,7 +50,7 @@ def _loss(ours: bool) -> Work:
         for output in found[:3]:
             output.requires_grad_()
         batch = Batch(images, boxes, classes, boxes[:, 0] * torch.nan, owners < 0, owners, owners, owners)
-        return lambda: DetectionLoss(Method(), model.head.orientation)(found, batch).sum().backward()
+        return lambda: sum(DetectionLoss(TrainOptions(), model.head.orientation)(found, batch).values()).backward()
     from ultralytics.cfg import get_cfg
     from ultralytics.nn.tasks import OBBModel
     from ultralytics.utils.loss import v8OBBLoss

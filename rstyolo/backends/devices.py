@@ -138,9 +138,6 @@ def torch_device(name: str | None) -> "torch.device":
     return torch.device(select_device(name, torch_problem))
 
 
-choose_device = torch_device
-
-
 def fast_dtype(device: "torch.device") -> "torch.dtype":
     """Return the narrowest float type that the device's hardware speeds up."""
     import torch

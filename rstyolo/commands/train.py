@@ -10,7 +10,7 @@ from rstyolo.data.dataset import load_dataset, store_split
 from rstyolo.evaluation.metrics import Metrics
 from rstyolo.evaluation.table import print_table
 from rstyolo.loading import cached_onnx
-from rstyolo.models.checkpoint import load_model
+from rstyolo.models.checkpoint import load_model, save_checkpoint
 from rstyolo.options.train import TrainOptions
 from rstyolo.training.arguments import write_arguments
 from rstyolo.training.callbacks import Callbacks, check_events
@@ -18,6 +18,8 @@ from rstyolo.training.distributed import World, is_launched, join_world
 from rstyolo.training.loggers import import_logger, open_loggers
 from rstyolo.training.pictures import draw_first_batch
 from rstyolo.training.preparation import RunSetup, prepare, seeded
+from rstyolo.training.refiner.frozen import prepare_frozen
+from rstyolo.training.refiner.stage import TIME_SHARE, add_second_stage
 from rstyolo.training.resume import SPLITS, find_last, folder_of, resumed_dataset, resumed_options
 from rstyolo.training.trainer import Trainer
 from rstyolo.training.validation import validate
@@ -26,18 +28,11 @@ from rstyolo.utils.errors import UserError
 from rstyolo.utils.run_folder import recording, run_folder
 from rstyolo.visualize.plots.curves import plot_results
 from rstyolo.visualize.plots.labels import input_gains, plot_labels
-from rstyolo.visualize.plots.validation import write_report
+from rstyolo.visualize.plots.validation import PLOT_FILES, write_report
 
 _RUN_FILES = ("args.yaml", "results.csv", "weights/best.pt", "weights/last.pt", "weights/epoch[0-9]*.pt")
 _PLOT_FILES = ("results.png", "labels.jpg", "train_batch0.jpg")
-_REPORT_FILES = (
-    "metrics.json",
-    "Box*_curve.png",
-    "confusion_matrix*.png",
-    "angle_error*.png",
-    "worst_angles.jpg",
-    "val_batch0_*.jpg",
-)
+_REPORT_FILES = ("metrics.json", *PLOT_FILES)
 _SPLIT_FILES = ("data.yaml", "train.txt", "val.txt")
 
 
@@ -84,7 +79,10 @@ def _run_rank(options: TrainOptions, last: Path | None, callbacks: Callbacks, wo
     with console.verbosity(options.verbose and world.is_main), seeded(options.seed):
         with world.local_main_first():  # so that data is generated, weights are fetched and tiles are cut once
             dataset = resumed_dataset(options, folder_of(last)) if last else load_dataset(options, SPLITS, options.seed)
-            setup = prepare(options, dataset, world, last)
+            frozen = options.refine == "only"
+            setup = prepare_frozen(options, dataset, last) if frozen else prepare(options, dataset, world, last)
+        if frozen:
+            return _run_frozen(setup, world, last) if world.is_main else None
         if not world.is_main:
             _train_stages(Trainer(setup, world, world.broadcast(Path()), callbacks))
             return None
@@ -92,18 +90,47 @@ def _run_rank(options: TrainOptions, last: Path | None, callbacks: Callbacks, wo
             trainer = Trainer(setup, world, world.broadcast(folder), callbacks)
             trainer.callbacks["on_fit_epoch_end"] += log_callbacks
             _introduce(trainer)
-            try:
+            with _advice_to_resume(trainer.last):
                 _train_stages(trainer)
-            except (KeyboardInterrupt, OSError):
-                if trainer.last.exists():
-                    console.warn(f"training stopped; go on with: rstyolo train resume model={trainer.last}")
-                raise
-            return _report(trainer)
+            result = _report(setup, folder, world)
+            trainer.val_metrics = result.metrics
+            trainer.run_callbacks("on_train_end")
+            return result
+
+
+def _run_frozen(setup: RunSetup, world: World, last: Path | None) -> TrainResult:
+    with _open_run_folder(setup, last) as folder:
+        weights = folder / "weights"
+        console.note(f"Training a second stage for {setup.options.model}, on {world.device}, in {folder}")
+        if not last:
+            save_checkpoint(weights / "best.pt", setup.model, setup.meta)
+            save_checkpoint(weights / "last.pt", setup.model, setup.meta, {"refiner_start": setup.refiner_start})
+        hours = setup.options.time
+        with _advice_to_resume(weights / "last.pt"):
+            add_second_stage(weights, setup, world.device, seconds=hours and hours * 3600)
+        return _report(setup, folder, world)
+
+
+@contextmanager
+def _advice_to_resume(last: Path) -> Iterator[None]:
+    try:
+        yield
+    except (KeyboardInterrupt, OSError):
+        if last.exists():
+            console.warn(f"training stopped; go on with: rstyolo train resume model={last}")
+        raise
 
 
 def _train_stages(trainer: Trainer) -> None:
-    """Train every stage of the model, on every rank. Together they have ``time=``."""
-    trainer.train(hours=trainer.args.time)
+    """Train the detector on every rank, then the second stage on the main one. Together they have ``time=``."""
+    options = trainer.args
+    if not options.refine or options.supervision == "hbb":  # the second stage needs rotated labels
+        trainer.train(hours=options.time)
+        return
+    trainer.train(hours=options.time and options.time * (1 - TIME_SHARE))
+    if trainer.world.is_main:
+        seconds = options.time and max(options.time * 3600 - trainer.elapsed, options.time * 3600 * TIME_SHARE / 4)
+        add_second_stage(trainer.best.parent, trainer.setup, trainer.device, seconds)
 
 
 @contextmanager
@@ -144,19 +171,20 @@ def _introduce(trainer: Trainer) -> None:
         draw_first_batch(folder / "train_batch0.jpg", trainer.train_set)
 
 
-def _report(trainer: Trainer) -> TrainResult:
+def _report(setup: RunSetup, folder: Path, world: World) -> TrainResult:
     """Score the best weights as they were saved, and write the metrics and the plots."""
-    dataset, folder, plots = trainer.setup.dataset, trainer.save_dir, trainer.args.plots
-    model, meta = load_model(trainer.best)
-    detections, metrics = validate(model, meta, dataset, trainer.device)
-    write_report(folder, dataset.splits["val"], detections, metrics, meta.imagery, plots)
-    if plots and trainer.csv.exists():
-        plot_results(trainer.csv)
-    if trainer.device.type == "cpu":
+    dataset, plots = setup.dataset, setup.options.plots
+    best, results = folder / "weights/best.pt", folder / "results.csv"
+    model, meta = load_model(best)
+    samples, detections, metrics = validate(model, meta, dataset, world.device)
+    write_report(folder, samples, detections, metrics, meta.imagery, plots)
+    if plots and results.exists():
+        plot_results(results)
+    if world.device.type == "cpu":
         with console.verbosity(False):
-            cached_onnx(trainer.best)  # while torch is loaded anyway, so that the first prediction starts at once
+            cached_onnx(best)  # while torch is loaded anyway, so that the first prediction starts at once
     print_table(metrics)
-    console.note(f"Best weights: {trainer.best}")
-    trainer.val_metrics = metrics
-    trainer.run_callbacks("on_train_end")
-    return TrainResult(folder=folder, best=trainer.best, last=trainer.last, metrics=metrics, skipped=dataset.skipped)
+    console.note(f"Best weights: {best}")
+    return TrainResult(
+        folder=folder, best=best, last=best.with_name("last.pt"), metrics=metrics, skipped=dataset.skipped
+    )

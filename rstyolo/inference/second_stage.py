@@ -82,7 +82,7 @@ def refine(detections: Detections, reading: Reading | None, meta: ModelMetadata,
         xywhr=columns.boxes,
         conf=columns.scores,
         cls=columns.classes,
-        theta_error=None if detections.theta_error is None else columns.theta_error,
+        theta_error=columns.theta_error if meta.calibration or meta.refiner.calibration else None,
         heading=np.where(frontless, np.nan, columns.heading) if meta.heading else None,
         heading_conf=np.where(frontless, np.nan, columns.heading_conf) if meta.heading else None,
     )

@@ -14,6 +14,7 @@ LAYERS = ((16, 2), (32, 2), (32, 1), (64, 2), (64, 1))
 """The channels and stride of each 3 × 3 convolution."""
 
 _HIDDEN = 128
+_GEOMETRY_OUTPUTS = 5, 4, 1  # deltas, front, error
 _LEAST_CONTRAST = 12.0  # grey levels; a flatter crop is not amplified further
 
 
@@ -33,10 +34,10 @@ class Refiner(nn.Module):
         self.pool = nn.Conv2d(channels, _HIDDEN, (CROP_HEIGHT // shrinking, CROP_WIDTH // shrinking), bias=False)
         self.context = nn.Linear(5, _HIDDEN)
         self.hidden = nn.Linear(_HIDDEN, _HIDDEN)
-        self.sizes = 5, classes, 4, 1
-        self.output = nn.Linear(_HIDDEN, sum(self.sizes))
-        nn.init.zeros_(self.output.weight)
-        nn.init.zeros_(self.output.bias)
+        self.geometry = nn.Linear(_HIDDEN, sum(_GEOMETRY_OUTPUTS))
+        self.quality = nn.Linear(_HIDDEN, classes)
+        for parameter in (*self.geometry.parameters(), *self.quality.parameters()):
+            nn.init.zeros_(parameter)
 
     def forward(self, crops: Tensor, log_sides: Tensor) -> RefinerOutput:
         """The last layers stay in float32 under autocast: bfloat16 would round the deltas."""
@@ -49,8 +50,8 @@ class Refiner(nn.Module):
             context = torch.cat((log_sides, colour.flatten(1) / 128 - 1), 1)
             hidden = nn.functional.silu(features.float() + self.context(context))
             hidden = hidden + nn.functional.silu(self.hidden(hidden))
-            deltas, quality_logits, front_logits, log_error = self.output(hidden).split(self.sizes, 1)
-        return RefinerOutput(deltas, quality_logits, front_logits, log_error[:, 0])
+            deltas, front_logits, log_error = self.geometry(hidden).split(_GEOMETRY_OUTPUTS, 1)
+            return RefinerOutput(deltas, self.quality(hidden), front_logits, log_error[:, 0])
 
     def for_inference(self) -> Self:
         """Return a copy in evaluation mode, with batch normalisation folded into the convolutions."""
@@ -58,3 +59,15 @@ class Refiner(nn.Module):
         for index, (convolution, norm, activation) in enumerate(fused.body):  # type: ignore[misc]
             fused.body[index] = nn.Sequential(fuse_conv_bn_eval(convolution, norm), activation)  # type: ignore[has-type]
         return fused
+
+
+def carried_refiner(
+    tensors: dict[str, Tensor], old_names: tuple[str, ...], names: tuple[str, ...]
+) -> dict[str, Tensor]:
+    """Return the weights of a model's second stage, if it has one, for these classes. They carry over by name."""
+    carried = {key.removeprefix("refiner."): value for key, value in tensors.items() if key.startswith("refiner.")}
+    for key in carried.keys() & {"quality.weight", "quality.bias"}:
+        rows = carried[key]
+        unknown = torch.zeros_like(rows[0])
+        carried[key] = torch.stack([rows[old_names.index(name)] if name in old_names else unknown for name in names])
+    return carried

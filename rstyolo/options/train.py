@@ -70,6 +70,8 @@ class TrainOptions(RunOptions, Method, LossGains, Augmentation, Schedule, Start,
     """Train a detector."""
 
     device: str | None = key(None, help="cpu, mps, 0, or several such as 0,1; the best present if not given")
+    refine: bool | Literal["only"] = key(True, help="train the second stage too; only keeps model='s detector as it is")
+    refine_steps: int | None = key(None, help="the second stage's length; by the detector's if not given", low=1)
     workers: int | None = key(None, help="loader processes; up to 8 for an NVIDIA GPU, otherwise none", low=0)
     amp: bool | Literal["float16", "bfloat16"] = key(True, help="16-bit floats; True uses them where they are faster")
     compile: bool = key(False, help="use torch.compile: a slow start, then faster steps")

@@ -9,9 +9,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from rstyolo.data.areas import read_for_training
 from rstyolo.data.records import Sample
-from rstyolo.geometry.boxes import transform_boxes
-from rstyolo.imagery.rasters import read_image
+from rstyolo.geometry.boxes import fold_angles, transform_boxes
 from rstyolo.imagery.resize import PAD_VALUE, resize
 from rstyolo.options.train import TrainOptions
 from rstyolo.structures.metadata import ModelMetadata
@@ -136,7 +136,7 @@ class AugmentedDataset(torch.utils.data.Dataset[Batch]):
 
     def _read(self, index: int) -> np.ndarray:
         width, height = self.sizes[index]
-        return resize(read_image(self.samples[index].image, self.meta.imagery), width, height)
+        return resize(read_for_training(self.samples[index], self.meta.imagery), width, height)
 
     def _source(self, index: int) -> TrainImage:
         sample = self.samples[index]
@@ -169,7 +169,9 @@ class AugmentedDataset(torch.utils.data.Dataset[Batch]):
             centre = rng.uniform(high - size / 2, low + size / 2)  # anywhere that the image still covers the window
             matrix = random_affine(source.size, size, centre, self.options, rng)
             parts.append(warp_into(canvas, window, source, matrix))
-        return _View(canvas, concatenate(parts))
+        instances = concatenate(parts)
+        boxes = fold_angles(instances.boxes, instances.classes, self.meta.symmetry)  # one answer for one appearance
+        return _View(canvas, instances._replace(boxes=boxes))
 
     def _paired_views(self, index: int, rng: np.random.Generator) -> list[_View]:
         """Two views that differ by a turn. Their margins are reflected, since a grey frame would give the turn away."""

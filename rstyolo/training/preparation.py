@@ -18,6 +18,7 @@ from rstyolo.data.tiling import tile_samples
 from rstyolo.geometry.tiles import check_overlap, default_overlap
 from rstyolo.models.checkpoint import load_checkpoint
 from rstyolo.models.model import RSTModel
+from rstyolo.models.refiner import carried_refiner
 from rstyolo.options.parse import parse_options
 from rstyolo.options.train import TrainOptions
 from rstyolo.structures.metadata import ModelMetadata
@@ -43,6 +44,7 @@ class RunSetup:
     model: RSTModel
     meta: ModelMetadata
     state: dict[str, Any] | None  # of the run that this one resumes
+    refiner_start: dict[str, torch.Tensor]  # the weights that the second stage starts from, as far as there are any
 
 
 def _check(options: TrainOptions, dataset: Dataset) -> None:
@@ -101,7 +103,8 @@ def _with_inherited(options: TrainOptions, inherited: dict[str, object], dataset
     return replace(options, **{name: getattr(checked, name) for name in defaults.keys() - options.given})
 
 
-def _training_samples(options: TrainOptions, dataset: Dataset) -> list[Sample]:
+def training_samples(options: TrainOptions, dataset: Dataset) -> list[Sample]:
+    """Return the share of the training images that ``fraction=`` asks for."""
     samples = dataset.splits["train"]
     count = max(1, round(options.fraction * len(samples)))
     order = np.random.default_rng(options.seed).permutation(len(samples))
@@ -109,6 +112,11 @@ def _training_samples(options: TrainOptions, dataset: Dataset) -> list[Sample]:
     if options.supervision == "hbb":
         samples = [without_angles(sample) for sample in samples]
     return samples
+
+
+def symmetry_of(dataset: Dataset) -> tuple[int, ...]:
+    """Return each class's order of symmetry, as ``ModelMetadata`` stores it."""
+    return tuple(dataset.symmetry.get(name, 0) for name in dataset.names) if dataset.symmetry else ()
 
 
 def _new_metadata(options: TrainOptions, dataset: Dataset, samples: list[Sample]) -> ModelMetadata:
@@ -120,6 +128,7 @@ def _new_metadata(options: TrainOptions, dataset: Dataset, samples: list[Sample]
         heading=options.heading,
         imagery=fit_imagery(samples, options.bands),
         frontless=tuple(index for index, name in enumerate(dataset.names) if name not in dataset.headings),
+        symmetry=symmetry_of(dataset),
     )
 
 
@@ -143,7 +152,7 @@ def prepare(options: TrainOptions, dataset: Dataset, world: World, last: Path | 
         weights, inherited = starting_point(options)
         options = _with_inherited(options, inherited, dataset)
     _check(options, dataset)
-    samples = _training_samples(options, dataset)
+    samples = training_samples(options, dataset)
     options = _resolve_automatic(options, dataset, samples, world)
     state = None
     if last:
@@ -152,11 +161,15 @@ def prepare(options: TrainOptions, dataset: Dataset, world: World, last: Path | 
             raise UserError(f"{last} holds no training state; resume from the run's last.pt")
         if meta.names != dataset.names:
             raise UserError(f"{last} was trained on the classes {meta.names}, and the data has {dataset.names}")
+        model.refiner = None  # it is trained after the detector, from its own state
+        meta = replace(meta, refiner=None)
+        refiner_start = state.get("refiner_start", {})
     else:
+        refiner_start = carried_refiner(weights.tensors, weights.names, dataset.names)
         with seeded(options.seed):
             model = build_model(weights, dataset.names, options)
         meta = _new_metadata(options, dataset, samples)
     _check_freeze(options, model)
     if meta.tile:
         samples = tile_samples(samples, meta.tile, meta.overlap or 0, meta.imagery)
-    return RunSetup(options=options, dataset=dataset, samples=samples, model=model, meta=meta, state=state)
+    return RunSetup(options, dataset, samples, model, meta, state, refiner_start)

@@ -13,7 +13,18 @@ from rstyolo.utils.errors import UserError
 from rstyolo.utils.yaml_io import read_yaml, write_yaml
 
 SPLITS = ("train", "val")
-_SCHEDULE_KEYS = {"epochs", "time", "patience", "batch", "lr0", "lrf", "cos_lr", "weight_decay", "close_mosaic"}
+_SCHEDULE_KEYS = {
+    "refine_steps",
+    "epochs",
+    "time",
+    "patience",
+    "batch",
+    "lr0",
+    "lrf",
+    "cos_lr",
+    "weight_decay",
+    "close_mosaic",
+}
 _MACHINE_KEYS = {"data", "path", "device", "workers", "amp", "compile", "cache"}
 _OUTPUT_KEYS = {"val", "plots", "save", "save_period", "loggers", "verbose"}
 _CHANGEABLE = _SCHEDULE_KEYS | _MACHINE_KEYS | _OUTPUT_KEYS

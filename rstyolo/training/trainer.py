@@ -50,7 +50,7 @@ class Trainer:
         self.tloss: dict[str, Tensor] = {}  # their means over the epoch so far
         self.val_metrics: Metrics | None = None
         self.history = History()
-        self.later_stages: dict[str, Any] = {}  # their state, kept in last.pt until the detector changes again
+        self._refiner_state: dict[str, Any] | None = None  # kept in last.pt until the detector changes again
         self._unsaved_best: tuple[RSTModel, ModelMetadata] | None = None
         self._hours = self.args.time
         self.run_callbacks("on_pretrain_routine_start")
@@ -65,7 +65,7 @@ class Trainer:
         if setup.state:
             self.step.load_state_dict(setup.state["learner"])
             self.history = History(rows=setup.state["rows"], **setup.state.get("best", {}))
-            self.later_stages = setup.state.get("later_stages", {})
+            self._refiner_state = setup.state.get("refiner")
         if world.is_main:
             self._rescore_best()
         earlier_seconds = self.history.rows[-1]["time"] if self.history.rows else 0
@@ -124,7 +124,8 @@ class Trainer:
         """Write ``last.pt``, then ``results.csv`` from the rows in it: a kill in between is mended on resuming."""
         best = asdict(self.history)
         rows = best.pop("rows")
-        state = {"learner": self.step.state_dict(), "rows": rows, "best": best, "later_stages": self.later_stages}
+        state = {"learner": self.step.state_dict(), "rows": rows, "best": best}
+        state |= {"refiner_start": self.setup.refiner_start, "refiner": self._refiner_state}
         save_checkpoint(self.last, self.ema.ema, self.meta, training=state)
         self._write_results()
 
@@ -139,7 +140,7 @@ class Trainer:
             history.best_fitness = 0.0
             if self.best.exists():
                 model, meta = load_model(self.best)
-                _, metrics = validate(model, meta, self.setup.dataset, self.device)
+                metrics = validate(model, replace(meta, refiner=None), self.setup.dataset, self.device).metrics
                 history.best_fitness = metric_columns(metrics)[FITNESS] or 0.0
         history.val_fingerprint = present
 
@@ -200,11 +201,12 @@ class Trainer:
     def _finish_epoch(self) -> None:
         number = self.epoch + 1
         self.val_metrics = None
-        self.later_stages = {}
+        self._refiner_state = None
         if self.args.val or self._progress(number) >= 1:
-            _, self.val_metrics = validate(self.ema.ema, self.setup.meta, self.setup.dataset, self.device)
+            self.val_metrics = validate(self.ema.ema, self.setup.meta, self.setup.dataset, self.device).metrics
             matches = self.val_metrics.matches
-            self.meta = replace(self.meta, calibration=calibrate(matches.strength, matches.angle_error))
+            calibration = calibrate(matches.strength, matches.angle_error)
+            self.meta = replace(self.meta, calibration=calibration, best_conf=self.val_metrics.best_conf)
         losses = {f"train/{name}": float(loss) for name, loss in self.tloss.items()}
         row: Row = {"epoch": number, "time": self.elapsed, **losses, **self.metrics, "lr/pg0": self.lr["lr/pg0"]}
         if self.history.add(row):

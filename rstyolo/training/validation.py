@@ -1,29 +1,36 @@
 """Validation inside training, through the same pipeline and scorer as ``rstyolo val``."""
 
 import hashlib
+from typing import NamedTuple
 
 import numpy as np
 import torch
 
 from rstyolo.backends.torch import TorchBackend
-from rstyolo.data.records import Dataset
+from rstyolo.data.records import Dataset, Sample
 from rstyolo.evaluation.metrics import Metrics, evaluate
 from rstyolo.inference.pipeline import Pipeline
+from rstyolo.inference.splits import detect_readable
 from rstyolo.models.model import RSTModel
 from rstyolo.options.detect import DetectOptions
-from rstyolo.options.val import ValOptions
+from rstyolo.options.val import LOWEST_CONF
 from rstyolo.structures.detections import Detections
 from rstyolo.structures.metadata import ModelMetadata
 
 
-def validate(
-    model: RSTModel, meta: ModelMetadata, dataset: Dataset, device: torch.device
-) -> tuple[list[Detections], Metrics]:
+class Validation(NamedTuple):
+    """The validation images that could be read, their detections, and the scores."""
+
+    samples: list[Sample]
+    detections: list[Detections]
+    metrics: Metrics
+
+
+def validate(model: RSTModel, meta: ModelMetadata, dataset: Dataset, device: torch.device) -> Validation:
     """Return a model's detections on the validation split, and their scores."""
-    samples = dataset.splits["val"]
-    pipeline = Pipeline(TorchBackend(model, meta, device), DetectOptions(conf=ValOptions.conf), quiet=True)
-    detections = pipeline.detect_files([sample.image for sample in samples])
-    return detections, evaluate(dataset, samples, detections)
+    pipeline = Pipeline(TorchBackend(model, meta, device), DetectOptions(conf=LOWEST_CONF), quiet=True)
+    samples, detections, _ = detect_readable(pipeline, dataset.splits["val"])
+    return Validation(samples, detections, evaluate(dataset, samples, detections))
 
 
 def fingerprint(dataset: Dataset) -> str:

@@ -1,0 +1,72 @@
+"""``rstyolo train refine=only``: a detector stays as it is, and gets a second stage."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from rstyolo.data.records import Dataset, Sample
+from rstyolo.data.tiling import tile_samples
+from rstyolo.evaluation.classes import class_map
+from rstyolo.loading import find_weights, is_export
+from rstyolo.models.checkpoint import load_model
+from rstyolo.options.method import Method
+from rstyolo.options.parse import keys
+from rstyolo.options.train import Augmentation, LossGains, Schedule, TrainOptions
+from rstyolo.training.preparation import RunSetup, symmetry_of, training_samples
+from rstyolo.utils.errors import UserError
+
+_DETECTOR_KEYS = {name for group in (Method, LossGains, Augmentation, Schedule) for name in keys(group)}
+_DETECTOR_KEYS |= {"pretrained", "freeze", "tile", "overlap", "bands"}
+_DETECTOR_KEYS -= {"time", "fliplr", "flipud"}
+
+
+def _in_model_classes(dataset: Dataset, names: tuple[str, ...]) -> Dataset:
+    """Number the labels as the model does. Those of a class that it lacks are ignored."""
+    dataset_index = class_map(names, dataset)
+    model_index = np.full(len(dataset.names), -1)
+    model_index[dataset_index[dataset_index >= 0]] = np.flatnonzero(dataset_index >= 0)
+    renamed = {dataset.names[index]: name for name, index in zip(names, dataset_index, strict=True) if index >= 0}
+
+    def renumbered(sample: Sample) -> Sample:
+        classes = model_index[sample.labels.classes]
+        labels = replace(sample.labels, classes=classes.clip(0), ignored=sample.labels.ignored | (classes < 0))
+        return replace(sample, labels=labels)
+
+    return replace(
+        dataset,
+        names=names,
+        splits={split: list(map(renumbered, samples)) for split, samples in dataset.splits.items()},
+        round=tuple(renamed[name] for name in dataset.round if name in renamed),
+        headings=tuple(renamed[name] for name in dataset.headings if name in renamed),
+        symmetry={renamed[name]: order for name, order in dataset.symmetry.items() if name in renamed},
+    )
+
+
+def prepare_frozen(options: TrainOptions, dataset: Dataset, last: Path | None) -> RunSetup:
+    """Return the setup of a run that trains only a second stage, for ``model=`` or for the run that it resumes."""
+    if not last and (idle := sorted(options.given & _DETECTOR_KEYS)):
+        raise UserError(
+            f"refine=only leaves the detector as it is, so leave out {idle[0]}=; refine_steps= or time= sets the length"
+        )
+    path = last or find_weights(options.model)
+    if is_export(path):
+        raise UserError(f"{path} is an export, which cannot be trained; give the .pt that it came from")
+    model, meta = load_model(path)
+    mirrors = {name: dataset.train_defaults[name] for name in ("fliplr", "flipud") if name in dataset.train_defaults}
+    if not last:
+        options = replace(options, **{name: value for name, value in mirrors.items() if name not in options.given})  # type: ignore[arg-type]
+    dataset = _in_model_classes(dataset, meta.names)
+    if meta.heading and not dataset.headed:
+        raise UserError(f"{path} gives headings, and these labels do not say which end is the front")
+    meta = replace(
+        meta, imgsz=options.imgsz or meta.imgsz, symmetry=symmetry_of(dataset) or meta.symmetry, refiner=None
+    )
+    samples = training_samples(options, dataset)
+    if all(sample.labels.ignored.all() for sample in samples):
+        raise UserError(f"the training images have no labels of the model's classes: {', '.join(meta.names)}")
+    if meta.tile:
+        samples = tile_samples(samples, meta.tile, meta.overlap or 0, meta.imagery)
+    start = {} if model.refiner is None else model.refiner.state_dict()
+    model.refiner = None
+    return RunSetup(options, dataset, samples, model, meta, state=None, refiner_start=start)

@@ -1,0 +1,141 @@
+"""Deciding, on the validation split, how much of the second stage each class uses. No class may get worse."""
+
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from rstyolo.data.records import Dataset, Sample
+from rstyolo.evaluation.angles import Matches
+from rstyolo.evaluation.metrics import ClassMetrics, Metrics, evaluate
+from rstyolo.inference.frames import Frame
+from rstyolo.inference.pipeline import Pipeline
+from rstyolo.inference.refinement import Reading
+from rstyolo.inference.second_stage import read_frame, refine
+from rstyolo.structures.detections import Detections
+from rstyolo.structures.metadata import RefinerSettings
+from rstyolo.structures.refiner_output import RefinerNetwork
+from rstyolo.training.calibration import calibrate
+from rstyolo.utils.errors import UserError
+from rstyolo.utils.threads import parallel_map
+
+QUICK_VIEWS = (1, 1, 2)
+PRECISE_VIEWS = (1, 1, 1, 4, 4)
+_WORTH_THE_TIME = 0.85  # the precise passes are used if they leave at most this share of the median angle error
+_CLEAR_GAIN = 0.01  # in mAP50-95; a smaller gain over an earlier choice may be chance
+_ROUNDING = 1e-9
+
+
+class Weights(NamedTuple):
+    """How much of the second stage one class uses."""
+
+    box: float
+    angle: float
+    score: float
+
+
+UNREFINED = Weights(0, 0, 0)
+_CHOICES = (
+    *(Weights(1, angle, score) for angle in (1, 0.5, 0) for score in (0.5, 0)),
+    Weights(0.5, 0.5, 0.5),
+    Weights(0, 0, 0.5),
+)
+"""In order of preference."""
+
+
+def _settings(views: tuple[int, ...], weights: Sequence[Weights], reclassify: bool = False) -> RefinerSettings:
+    box, angle, score = zip(*weights, strict=True)
+    return RefinerSettings(views, box, angle, score, front_scales=(1.0,) * len(weights), reclassify=reclassify)
+
+
+def is_no_worse(after: ClassMetrics, before: ClassMetrics) -> bool:
+    """Tell whether neither mAP nor the angle error has suffered. Without labels to tell by, it is not known."""
+    if after.map is None or before.map is None or after.map50 is None or before.map50 is None:
+        return False
+    angles_hold = before.mae_theta is None or (after.mae_theta or 0) <= before.mae_theta + _ROUNDING
+    return angles_hold and after.map50 >= before.map50 - _ROUNDING and after.map >= before.map - _ROUNDING
+
+
+class Selection:
+    """Holds the detector's proposals on the validation split, and scores ways to refine them."""
+
+    def __init__(self, pipeline: Pipeline, dataset: Dataset) -> None:
+        self.pipeline, self.dataset = pipeline, dataset
+        self.samples: list[Sample] = []
+        self.proposals: list[Detections] = []
+        for sample in dataset.splits["val"]:
+            with suppress(UserError):  # the detector's validation has reported a damaged image
+                self.proposals.append(pipeline.propose(Frame.read(sample.image, pipeline.imagery)))
+                self.samples.append(sample)
+        self.readings: dict[tuple[int, ...], list[Reading | None]] = {}
+        self.unrefined = self._evaluate(self.proposals)
+
+    def _frames(self) -> Iterator[Frame]:
+        return parallel_map(lambda sample: Frame.read(sample.image, self.pipeline.imagery), self.samples)
+
+    def _evaluate(self, detections: list[Detections]) -> Metrics:
+        kept = [each[each.conf >= self.pipeline.options.conf] for each in detections]
+        return evaluate(self.dataset, self.samples, kept)
+
+    def score(self, settings: RefinerSettings) -> Metrics:
+        """Return what ``val`` would give with these settings."""
+        meta = replace(self.pipeline.meta, refiner=settings)
+        pairs = zip(self.proposals, self.readings[settings.views], strict=True)
+        return self._evaluate([refine(proposals, reading, meta, self.pipeline.options) for proposals, reading in pairs])
+
+    def _choose_views(self, network: RefinerNetwork) -> tuple[int, ...]:
+        self.readings = {QUICK_VIEWS: [], PRECISE_VIEWS: []}
+        for frame, proposals in zip(self._frames(), self.proposals, strict=True):
+            for views, readings in self.readings.items():
+                readings.append(read_frame(frame, proposals, network, views))
+        full = [_CHOICES[0]] * len(self.dataset.names)
+        quick, precise = (self.score(_settings(views, full)).median_theta for views in self.readings)
+        return PRECISE_VIEWS if quick and precise is not None and precise <= _WORTH_THE_TIME * quick else QUICK_VIEWS
+
+    def _worse_classes(self, metrics: Metrics) -> list[int]:
+        before = self.unrefined.classes
+        labelled = [(index, name) for index, name in enumerate(self.dataset.names) if before[name].instances]
+        return [index for index, name in labelled if not is_no_worse(metrics.classes[name], before[name])]
+
+    def _choose_weights(self, views: tuple[int, ...], reclassify: bool) -> tuple[RefinerSettings, Metrics]:
+        names = self.dataset.names
+        weights, best = [UNREFINED] * len(names), [-1.0] * len(names)
+        for choice in _CHOICES:
+            classes = self.score(_settings(views, [choice] * len(names), reclassify)).classes
+            for index, name in enumerate(names):
+                after = classes[name]
+                if is_no_worse(after, self.unrefined.classes[name]) and (after.map or 0) > best[index] + _CLEAR_GAIN:
+                    weights[index], best[index] = choice, after.map or 0
+        while True:  # classes suppress each other, so the mixture is checked too
+            settings = _settings(views, weights, reclassify)
+            metrics = self.score(settings)
+            worse = [index for index in self._worse_classes(metrics) if weights[index] != UNREFINED]
+            if not worse:
+                return settings, metrics
+            for index in worse:
+                weights[index] = UNREFINED
+
+    def choose(self, network: RefinerNetwork) -> RefinerSettings:
+        """Return the settings with which this second stage does best, and calibrate its confidences."""
+        views = self._choose_views(network)
+        settings, metrics = self._choose_weights(views, reclassify=False)
+        if len(self.dataset.names) > 1:
+            other, other_metrics = self._choose_weights(views, reclassify=True)
+            if (other_metrics.map or 0) >= (metrics.map or 0) and not self._worse_classes(other_metrics):
+                settings = other
+        # With a calibration that changes nothing, the matches carry the second stage's own estimates.
+        matches = self.score(replace(settings, calibration=((0.0, 0.0), (math.pi, math.pi)))).matches
+        turned = matches[(np.array(settings.angle_weights)[matches.classes] > 0) & ~np.isnan(matches.theta_error)]
+        knots = calibrate(-turned.theta_error, turned.angle_error)
+        scales = (_front_scale(matches[matches.classes == index]) for index in range(len(self.dataset.names)))
+        return replace(settings, calibration=tuple((-x, y) for x, y in reversed(knots)), front_scales=tuple(scales))
+
+
+def _front_scale(matches: Matches) -> float:
+    """Return the factor that brings a class's stated chances down to the share of its fronts that were right."""
+    judged = matches[~np.isnan(matches.heading_error) & ~np.isnan(matches.heading_conf)]
+    right = np.count_nonzero(judged.heading_error < math.pi / 4)
+    return min(1.0, float((right + 0.5) / (judged.heading_conf.sum() + 1)))  # one more, even case tempers few matches

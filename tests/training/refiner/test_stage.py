@@ -1,0 +1,109 @@
+"""Second stages trained on the stored detector of shapes."""
+
+import math
+
+import numpy as np
+import pytest
+import torch
+
+from rstyolo import UserError
+from rstyolo.models.checkpoint import load_model
+from rstyolo.models.refiner import Refiner, carried_refiner
+from rstyolo.training.refiner import fitting
+from tests.helpers import read, run, write, write_shapes
+from tests.training.runs import same, stored, train
+
+pytestmark = pytest.mark.usefixtures("no_export")
+
+
+def refine_only(model, data, **keys):
+    return run("train", model=model, data=data, refine="only", device="cpu", plots=False, **keys)
+
+
+def unrefined(model, data):
+    return run("val", model=model, data=data, refine=False, backend="torch", plots=False).metrics
+
+
+def test_it_tightens_boxes_and_angles_and_leaves_the_detector_alone(model, tmp_path):
+    data = write_shapes(tmp_path / "data", train=80, val=30)
+    result, before = refine_only(model, data, refine_steps=600), unrefined(model, data)
+    assert result.metrics.map > before.map + 0.08
+    assert result.metrics.mae_theta < 0.7 * before.mae_theta
+    assert result.metrics.classes["arrow"].heading_accuracy > 0.95
+    detector = {name: x for name, x in stored(result.best)["weights"].items() if not name.startswith("refiner.")}
+    assert same(detector, stored(model)["weights"])
+
+
+def test_a_second_stage_that_harms_is_not_used_and_training_says_so(model, shapes, monkeypatch, capsys):
+    def spoil(trainer, *_):
+        trainer.refiner.geometry.bias.data[:5] = torch.tensor([0, 0, 0.8, 0.8, 0])  # flips cancel all but the sides
+
+    monkeypatch.setattr(fitting.RefinerTrainer, "train", spoil)
+    result, before = refine_only(model, shapes), unrefined(model, shapes)
+    assert load_model(result.best)[1].refiner.box_weights == (0, 0, 0, 0)
+    assert result.metrics.map == pytest.approx(before.map, abs=1e-3)
+    assert "Left unrefined, since validation shows no safe gain: bar, needle, square, arrow" in capsys.readouterr().out
+
+
+def test_fronts_at_chance_are_not_reported_as_sure(model, shapes, monkeypatch):
+    def always_right_hand(trainer, *_):
+        trainer.refiner.geometry.bias.data[5] = 20
+
+    monkeypatch.setattr(fitting.RefinerTrainer, "train", always_right_hand)
+    matches = refine_only(model, shapes).metrics.matches
+    arrows = matches[~np.isnan(matches.heading_error)]
+    right = (arrows.heading_error < math.pi / 4).mean()
+    assert right < 0.9 and arrows.heading_conf.mean() < right + 0.1
+
+
+def test_a_run_that_is_stopped_in_the_second_stage_ends_with_the_same_weights(shapes, monkeypatch):
+    keys = {"refine": True, "refine_steps": 6, "heading": True}
+    monkeypatch.setattr(fitting, "_ROUND", 2)
+    monkeypatch.setattr(fitting, "_SAVE_SECONDS", 0)
+    whole, learn = train(shapes, **keys), fitting.RefinerTrainer._round
+
+    def stopping(trainer, *arguments):
+        if trainer.step == 4:
+            raise KeyboardInterrupt
+        learn(trainer, *arguments)
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(fitting.RefinerTrainer, "_round", stopping)
+        train(shapes, name="stopped", **keys)
+    assert stored("runs/obb/stopped/weights/last.pt")["training"]["refiner"]["step"] == 4
+    resumed = run("train", resume=True, model="runs/obb/stopped/weights/last.pt")
+    assert any(name.startswith("refiner.") for name in stored(resumed.best)["weights"])
+    assert same(stored(resumed.best)["weights"], stored(whole.best)["weights"])
+
+    longer = run("train", resume=True, model=resumed.last, epochs=2)
+    assert load_model(longer.last)[1].refiner and len(stored(longer.last)["training"]["rows"]) == 2
+
+
+def test_labels_of_other_classes_and_orders_meet_the_models_by_name(model, shapes):
+    data = write(
+        "other.yaml", f"path: {shapes}\ntrain: images/train\nval: images/val\nnames: [Bar, pin, square, arrow]"
+    )
+    metrics = refine_only(model, data, refine_steps=2).metrics
+    assert list(metrics.classes) == ["bar", "needle", "square", "arrow"]
+    assert metrics.classes["bar"].map50 > 0.8 and not metrics.classes["needle"].instances
+
+
+def test_keys_of_the_detector_are_refused_when_it_is_frozen(model, shapes):
+    with pytest.raises(UserError, match="leave out epochs="):
+        refine_only(model, shapes, epochs=3)
+
+
+def test_a_second_stage_carries_over_by_class_name():
+    old = Refiner(2)
+    old.quality.bias.data[:] = torch.tensor([1.0, 2.0])
+    carried = carried_refiner({f"refiner.{key}": x for key, x in old.state_dict().items()}, ("a", "b"), ("b", "c", "a"))
+    Refiner(3).load_state_dict(carried)
+    assert carried["quality.bias"].tolist() == [2, 0, 1]
+
+
+def test_many_images_are_read_in_groups_that_fit_in_memory(shapes, monkeypatch):
+    monkeypatch.setattr(fitting, "_SHARD_PIXELS", 4 * 320 * 320)
+    samples = read(shapes)[0].splits["train"]
+    shards = fitting._shards(samples, steps=10_000, seed=0)
+    assert [len(shard) for shard in shards] == [4] * 4
+    assert sorted(sample.image for shard in shards for sample in shard) == sorted(sample.image for sample in samples)
