@@ -54,6 +54,7 @@ class Start:
     """What to train, and on which pixels."""
 
     model: str = key("rst26n.yaml", help="a YAML for random weights, one of our .pt files, or a stock YOLO .pt")
+    backbone: str | None = key(None, help="a timm model, or a folder with one, to build the detector on")
     pretrained: bool | str = key(True, help="False keeps random weights; a .pt gives its weights to a model YAML")
     resume: bool | str = key(False, help="go on with the run whose last.pt is model=, or with the latest run")
     imgsz: int | None = key(None, help="longer side of the input; else the tile's, the model's, or 640", low=32)

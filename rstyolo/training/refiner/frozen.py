@@ -17,7 +17,7 @@ from rstyolo.training.preparation import RunSetup, symmetry_of, training_samples
 from rstyolo.utils.errors import UserError
 
 _DETECTOR_KEYS = {name for group in (Method, LossGains, Augmentation, Schedule) for name in keys(group)}
-_DETECTOR_KEYS |= {"pretrained", "freeze", "tile", "overlap", "bands"}
+_DETECTOR_KEYS |= {"pretrained", "backbone", "freeze", "tile", "overlap", "bands"}
 _DETECTOR_KEYS -= {"time", "fliplr", "flipud"}
 
 
