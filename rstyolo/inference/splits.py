@@ -1,6 +1,7 @@
 """Detecting in the images of a dataset's split."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from rstyolo.data.records import Sample
@@ -17,7 +18,7 @@ def detect_readable(pipeline: Pipeline, samples: Sequence[Sample]) -> tuple[list
 
     def read(sample: Sample) -> Frame | UserError:
         try:
-            return Frame.read(sample.image, pipeline.imagery)
+            return replace(Frame.read(sample.image, pipeline.imagery), area=sample.area)
         except UserError as error:
             return error
 

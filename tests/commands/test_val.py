@@ -5,12 +5,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import shapely
 
 from rstyolo.data.formats.yolo import yolo_rows
 from rstyolo.geometry.boxes import from_corners, to_corners
 from rstyolo.utils.errors import UserError
 from rstyolo.visualize.plots.validation import PLOT_FILES
-from tests.helpers import blank, run, write
+from tests.helpers import blank, json_lines, run, write, write_geotiff
 from tests.oracles import R, box
 
 OTHER = box(600, 300, 90, 30, 10)
@@ -118,3 +119,16 @@ def test_task1_has_each_object_once_whichever_tiles_saw_it():
     assert [line[:2] for line in lines] == [["P1", "0.9"], ["P1", "0.9"], ["P2", "0.9"]]
     expected = [box(900, 500, 100, 20, 30), box(1069, 200, 150, 20, 0), box(900, 500, 100, 20, 30)]
     np.testing.assert_allclose(from_corners(np.array([line[2:] for line in lines], float)), expected, atol=0.05)
+
+
+def test_only_what_has_its_centre_in_the_area_of_interest_is_scored():
+    write_geotiff("set/images/a.tif", np.zeros((3, 500, 1000), np.uint8), "EPSG:4326", (1e-5, 0, 15, 0, -1e-5, 0.005))
+    write("set/data.yaml", "val: images\nnames: [ship]\n")
+    write("set/labels/a.txt", rows([R, OTHER], [0, 0]))
+    write("found/a.txt", rows([box(800, 100, 60, 20, 0), R], [0, 0], [0.9, 0.8]))
+    write("west.geojson", shapely.to_geojson(shapely.box(15, 0, 15.004, 0.005)))
+
+    bounded = score(aoi="west.geojson", save_json=True)
+
+    assert (score().metrics.map, bounded.metrics.map, bounded.metrics.instances) == (0.25, 1, 1)
+    assert len(json_lines(bounded.folder)[0]["detections"]) == 1

@@ -4,7 +4,7 @@ import zipfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from rstyolo.data.formats.dota import dota_name
+from rstyolo.data.formats.dota import dota_names
 from rstyolo.structures.detections import Detections
 from rstyolo.utils.files import atomic_write, safe_names
 
@@ -17,5 +17,5 @@ def write_task1(path: Path, names: Sequence[str], scenes: Mapping[str, Detection
             coordinates = " ".join(f"{value:.9g}" for value in corners.flat)
             lines[index].append(f"{scene} {conf:.5g} {coordinates}\n")
     with atomic_write(path) as scratch, zipfile.ZipFile(scratch, "w", zipfile.ZIP_DEFLATED) as archive:
-        for name, class_lines in zip(safe_names(map(dota_name, names)), lines, strict=True):
+        for name, class_lines in zip(safe_names(dota_names(names)), lines, strict=True):
             archive.writestr(f"Task1_{name}.txt", "".join(class_lines))
