@@ -30,11 +30,21 @@ class FileGroup:
         return self.folder == ultralytics_folder(self.image_folder)
 
 
+def _may_hold_labels_too(area_file: Path) -> bool:
+    """Tell a GeoPackage that has another polygon layer beside that of the area of interest."""
+    if area_file.suffix.lower() != ".gpkg" or not area_file.is_file():
+        return False
+    from rstyolo.data.formats.layers import polygon_layers
+
+    return len(polygon_layers(area_file)) > 1
+
+
 class LabelFiles:
-    """Lists the candidates by their names and places, and opens none of them."""
+    """Lists the candidates by their names and places."""
 
     def __init__(self, spec: DatasetSpec, splits: dict[str, list[Path]]) -> None:
         self._spec = spec
+        self._area_file = spec.aoi if spec.aoi and not _may_hold_labels_too(spec.aoi) else None
         self.entries = cache(entries)
         self._stated: dict[Path, list[Path]] = {}  # by image folder: the places that the YAML names
         images = defaultdict(list)
@@ -57,7 +67,7 @@ class LabelFiles:
         for place in dict.fromkeys(places):
             folder, names = (place, self.entries(place)[0]) if place.is_dir() else (place.parent, [place.name])
             for name in names:
-                if stem_and_suffix(name)[1] in SUFFIXES and folder / name != self._spec.aoi:
+                if stem_and_suffix(name)[1] in SUFFIXES and folder / name != self._area_file:
                     yield folder / name
 
     def groups(self) -> list[FileGroup]:

@@ -167,11 +167,13 @@ class FormatChooser:
                 self._problems.add(ProblemKind.REMARK, f"{complaint}, and is not read")
             else:
                 self._problems.add(ProblemKind.FAULT, complaint)
-        for complaint in self._damaged if not groups_read else ():
-            self._problems.add(ProblemKind.FAULT, complaint)
-        kind = ProblemKind.FAULT if self._spec.annotations else ProblemKind.REMARK
-        for complaint in self._unknown if not has_labels else ():
-            self._problems.add(kind, complaint)
+        if not groups_read:
+            for complaint in self._damaged:
+                self._problems.add(ProblemKind.FAULT, complaint)
+        if not has_labels:
+            was_named = self._spec.source.is_file() and not self._spec.from_yaml  # as in data=export.json
+            for complaint in self._unknown:
+                self._problems.add(ProblemKind.FAULT if was_named else ProblemKind.REMARK, complaint)
 
 
 def _same_files(chosen: Format, recognised: Format) -> bool:

@@ -1,5 +1,6 @@
 """What every reader takes and returns."""
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
@@ -11,6 +12,8 @@ from rstyolo.utils.errors import UserError
 
 NO_TRACK = -1
 """The track id of a label that belongs to no track."""
+
+_CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f]")  # XML cannot hold these
 
 Location = int | str
 """Where something stands in a file: a line number from 1, or words such as "object 3"."""
@@ -117,6 +120,8 @@ def from_shapes(file: LabelFile, shapes: Iterable[Shape], **fields: Any) -> Anno
     for shape in shapes:
         if not isinstance(shape.name, str) or not shape.name.strip():
             raise file.error(shape.location, "the label has no class name")
+        if _CONTROL_CHARACTER.search(shape.name):
+            raise file.error(shape.location, f"the class name {shape.name!r} holds a control character")
     return Annotation(
         file=file.path,
         corners=np.array([shape.corners for shape in shapes], float).reshape(-1, 4, 2),

@@ -1,6 +1,7 @@
 """COCO JSON: polygons, masks, upright boxes, CVAT's ``rotation``, and five-number boxes in a named convention."""
 
 import math
+import re
 from collections import defaultdict
 from typing import Any
 
@@ -85,9 +86,12 @@ def _five_number_corners(file: LabelFile, location: str, box: np.ndarray, conven
 def _rotated_box(file: LabelFile, location: str, fields: dict[str, Any]) -> np.ndarray | None:
     """Return the numbers of a field such as ``bbox`` or ``rbox`` that holds more than an upright box's four."""
     for name, value in fields.items():
-        if isinstance(value, list) and name_words(name) & _BOX_WORDS and np.size(value) > 4:
-            return file.numbers(location, value).ravel()
-        if isinstance(value, dict | str) and value and name_words(name) & _BOX_WORDS and name != "bbox_mode":
+        if not isinstance(value, list | dict | str) or not name_words(name) & _BOX_WORDS:
+            continue
+        if isinstance(value, list):
+            if np.size(value) > 4:
+                return file.numbers(location, value).ravel()
+        elif len(re.findall(r"\d+", str(value))) >= 4:
             raise file.error(location, f"{name} may hold a box, in a layout that rstyolo does not know")
     return None
 

@@ -3,6 +3,8 @@
 import math
 import re
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
+from typing import Any
 
 from rstyolo.data.formats.base import LabelFile, Location, is_number
 
@@ -45,20 +47,21 @@ def clockwise_radians(file: LabelFile, location: Location, angle: float, convent
     return angle * _RADIANS_PER_UNIT[convention]
 
 
-def name_words(name: str) -> set[str]:
+@lru_cache(maxsize=1024)
+def name_words(name: str) -> frozenset[str]:
     """Split a field's name, such as ``rotationAngle`` or ``mbox_cx``, into words in lower case."""
-    return {word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)}
+    return frozenset(word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name))
 
 
-def find_angle(fields: Iterable[tuple[str, object]]) -> tuple[str, object] | None:
+def find_angle(fields: Iterable[tuple[str, Any]]) -> tuple[str, Any] | None:
     """Return the first name and value that may turn a box: it is named like an angle, and is a number other than 0."""
     for name, value in fields:
-        if is_number(value) and float(value) != 0 and name_words(name) & _ANGLE_WORDS:  # type: ignore[arg-type]
+        if name_words(name) & _ANGLE_WORDS and is_number(value) and float(value) != 0:
             return name, value
     return None
 
 
-def extra_angle(file: LabelFile, location: Location, fields: Iterable[tuple[str, object]], format_name: str) -> float:
+def extra_angle(file: LabelFile, location: Location, fields: Iterable[tuple[str, Any]], format_name: str) -> float:
     """Return the clockwise radians by which an upright box's other fields turn it; 0 if none of them is an angle."""
     found = find_angle(fields)
     if found is None:

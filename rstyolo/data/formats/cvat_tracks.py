@@ -57,14 +57,16 @@ def _visible_shapes(file: LabelFile, keyframes: Sequence[_Keyframe], step: int) 
 
 def _keyframes(file: LabelFile, track: Element, remarks: list[str]) -> list[_Keyframe]:
     keyframes = []
+    left_out: list[str] = []
     for item in track:
         if item.tag == "attribute":
             continue
         frame = int(item.attrib["frame"])
         location = f"track {track.get('id', '')}, frame {frame}"
-        shape = cvat.read_shape(file, location, item, track.get("label", ""), remarks)
+        shape = cvat.read_shape(file, location, item, track.get("label", ""), left_out)
         if shape is not None:
             keyframes.append(_Keyframe(frame, shape, is_set(item.get("outside"))))
+    remarks += left_out[:1]  # once for the whole track
     return sorted(keyframes, key=lambda keyframe: keyframe.frame)
 
 
@@ -96,7 +98,7 @@ def _read_tracks(file: LabelFile) -> list[Annotation]:
     size = file.image_size(root.findtext("meta//original_size/width"), root.findtext("meta//original_size/height"))
     names = cvat.declared_names(root)
     return [
-        from_shapes(file, own, image=f"frame_{frame:06}", frame=frame, size=size, names=names, remarks=remarks[:20])
+        from_shapes(file, own, image=f"frame_{frame:06}", frame=frame, size=size, names=names, remarks=remarks)
         for frame, own in sorted(shapes.items())
     ]
 

@@ -65,7 +65,7 @@ def read(file: LabelFile) -> list[Annotation]:
         name, difficult = _class_and_flag(file, row)
         names.append(name)
         ignored.append(difficult)
-    if first_corner_column(rows) == 1:
+    if names and is_number(names[0]) and first_corner_column(rows) == 1:
         raise file.error(rows[0].line, f"the class comes before the corners, as in YOLO, but a DOTA row is {_LAYOUT}")
     corners = to_numbers(file, rows, 8).reshape(-1, 4, 2)
     return [Annotation(file.path, corners, names, np.array(ignored, bool), [row.line for row in rows])]

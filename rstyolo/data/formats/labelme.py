@@ -40,7 +40,7 @@ def read(file: LabelFile) -> list[Annotation]:
     headed = True
     for number, item in enumerate(file.content["shapes"], 1):
         location = f"shape {number}"
-        kind = item.get("shape_type") or "polygon"
+        kind = (item.get("shape_type") or "polygon").strip().lower()
         corners = _corners(file, location, item, kind)
         if corners is None:
             remarks.append(file.not_a_box(location, kind))

@@ -4,6 +4,8 @@ Needs the ``geo`` extra, so import this module only where a layer is read.
 """
 
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -94,10 +96,25 @@ def _check_signature(path: Path) -> None:
         raise UserError(f"{path} is not a GeoPackage")
 
 
+@contextmanager
+def _gdal_errors(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (DataSourceError, DataLayerError) as error:
+        raise UserError(f"{path} cannot be read: {error}") from None
+
+
+def polygon_layers(path: Path) -> list[str]:
+    """Return the names of the layers in a GeoPackage or Shapefile that can hold polygons."""
+    _check_signature(path)
+    with _gdal_errors(path):
+        layers = pyogrio.list_layers(path.absolute())
+    return [name for name, kind in layers if kind is not None and "Point" not in kind and "Line" not in kind]
+
+
 def _choose_layer(path: Path, for_area: bool) -> str:
     """Return a file's one polygon layer. Among several, one named "aoi" is the area and holds no labels."""
-    kinds = {name: kind for name, kind in pyogrio.list_layers(path.absolute()) if kind is not None}
-    names = [name for name, kind in kinds.items() if "Point" not in kind and "Line" not in kind]
+    names = polygon_layers(path)
     if not names:
         raise UserError(f"{path} has no polygon layer")
     fitting = [name for name in names if (name.lower() == _AREA_LAYER) == for_area] or names
@@ -114,12 +131,9 @@ def _plain_value(value: Any) -> Any:
 
 
 def _read_with_gdal(path: Path, crs: str | None, for_area: bool) -> Layer:
-    _check_signature(path)
-    try:
-        layer_name = _choose_layer(path, for_area)
+    layer_name = _choose_layer(path, for_area)
+    with _gdal_errors(path):
         meta, _, wkb, columns = pyogrio.raw.read(path.absolute(), layer=layer_name, force_2d=True)
-    except (DataSourceError, DataLayerError) as error:
-        raise UserError(f"{path} cannot be read: {error}") from None
     stated = meta["crs"]
     if stated is None or "Undefined" in stated:  # GeoPackage's word for none
         if crs is None:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -10,10 +10,12 @@ from rstyolo.data.formats.base import LabelFile, is_number
 from rstyolo.data.formats.shapes import skew
 
 _FOUR_NUMBERS = re.compile(r"""(?:(?<![\w.:])[-+]?\.?\d[\d.eE+-]*(?:[\s,;|"()\[\]]+|$)){4}""")
+_SPREADSHEET_ERROR = re.compile(r"#(N/A|NAME\?|[A-Z/0]+!)")
 _ROWS_SAMPLED = 20
 
 
-class Row(NamedTuple):
+@dataclass(slots=True)
+class Row:
     """A line that is meant as a label."""
 
     line: int  # from 1
@@ -25,12 +27,13 @@ def _is_label(text: str) -> bool:
     start = text.lstrip(" \t\"'")[:1]
     if start.isdigit():
         return True
-    return start != "#" and bool(_FOUR_NUMBERS.search(text[:200]))
+    is_comment = start == "#" and not _SPREADSHEET_ERROR.match(text)
+    return not is_comment and bool(_FOUR_NUMBERS.search(text[:200]))
 
 
 def label_lines(lines: Iterable[str]) -> Iterator[tuple[int, str]]:
     """Yield the number, from 1, and the text of each line that is meant as a label."""
-    return ((number, text) for number, text in enumerate(lines, 1) if _is_label(text))
+    return ((number, text) for number, text in enumerate(lines, 1) if text[:1].isdigit() or _is_label(text))
 
 
 def split_rows(lines: Iterable[str]) -> list[Row]:
@@ -47,6 +50,8 @@ def check_lengths(file: LabelFile, rows: Sequence[Row], allowed: Sequence[int], 
     """Refuse rows that do not all have the same one of the ``allowed`` numbers of fields."""
     lengths = [len(row.fields) for row in rows]
     expected = max(allowed, key=lengths.count)
+    if lengths.count(expected) == len(rows):
+        return
     for row in rows:
         if len(row.fields) != expected:
             cause = f"found {len(row.fields)} values, expected {expected} with spaces between them: {layout}"

@@ -25,7 +25,7 @@ _PADDLEOCR_LINE = re.compile(r"(?P<image>.+?)\s+(?P<words>\[\s*(?:\{.*)?\])\s*")
 
 
 def _comma_rows(lines: list[str]) -> list[Row]:
-    return [Row(number, text.split(",")) for number, text in label_lines(lines)]
+    return [Row(number, text.rstrip(", \t").split(",")) for number, text in label_lines(lines)]
 
 
 def recognises_icdar(lines: list[str]) -> bool:
@@ -48,27 +48,29 @@ def _has_more_points(row: Row, corners: np.ndarray) -> bool:
     return bool(abs(point - corners[3]).max() <= reach) and not is_large_number
 
 
-def _icdar_corners(file: LabelFile, row: Row) -> np.ndarray:
-    if len(row.fields) < 8:
-        raise file.error(row.line, f"found {len(row.fields)} values, expected x1,y1,x2,y2,x3,y3,x4,y4,text")
-    corners = file.numbers(row.line, row.fields[:8]).reshape(4, 2)
-    if file.convention == "polygon":
-        coordinates = list(itertools.takewhile(is_number, row.fields))
-        count = len(coordinates) // 2 * 2  # an odd one is the word
-        return polygon_corners(file, row.line, coordinates[:count])
-    if _has_more_points(row, corners):
-        advice = "if all of its numbers are the x and y of a polygon's points, give labels=icdar-polygon"
-        raise file.error(row.line, f"the row has more than ICDAR 2015's four points: {advice}")
-    return corners
+def _polygon_corners(file: LabelFile, row: Row) -> np.ndarray:
+    coordinates = list(itertools.takewhile(is_number, row.fields))
+    count = len(coordinates) // 2 * 2  # an odd one is the word
+    return polygon_corners(file, row.line, coordinates[:count])
 
 
 def read_icdar(file: LabelFile) -> list[Annotation]:
     """Read rows of eight coordinates and the word."""
-    shapes = []
-    for row in _comma_rows(file.content):
-        ignored = row.fields[-1].strip().strip('"').endswith(_ILLEGIBLE)
-        shapes.append(Shape(_icdar_corners(file, row), _CLASS, row.line, ignored))
-    return [from_shapes(file, shapes, headed=file.convention != "polygon")]
+    rows = _comma_rows(file.content)
+    for row in rows:
+        if len(row.fields) < 8:
+            raise file.error(row.line, f"found {len(row.fields)} values, expected x1,y1,x2,y2,x3,y3,x4,y4,text")
+    corners = to_numbers(file, rows, 8).reshape(-1, 4, 2)
+    are_polygons = file.convention == "polygon"
+    for index, row in enumerate(rows):
+        if are_polygons:
+            corners[index] = _polygon_corners(file, row)
+        elif _has_more_points(row, corners[index]):
+            advice = "if all of its numbers are the x and y of a polygon's points, give labels=icdar-polygon"
+            raise file.error(row.line, f"the row has more than ICDAR 2015's four points: {advice}")
+    ignored = np.array([row.fields[-1].strip('" \t').endswith(_ILLEGIBLE) for row in rows], bool)
+    lines = [row.line for row in rows]
+    return [Annotation(file.path, corners, [_CLASS] * len(rows), ignored, lines, headed=not are_polygons)]
 
 
 def recognises_msra(lines: list[str]) -> bool:

@@ -71,13 +71,18 @@ def _polygon_coordinates(element: Element) -> list[str]:
     return _split_coordinates(element.text) if element.tag in ("polygon", "points") else []
 
 
+def _may_be_geometry(name: str, text: str) -> bool:
+    words = name_words(name)
+    return bool(words & _GEOMETRY_WORDS and _DIGIT.search(text)) and words.isdisjoint(("id", "count", "score"))
+
+
 def _refuse_unread_geometry(file: LabelFile, location: str, item: Element) -> None:
     """Refuse an object that may hold more geometry than the upright box that is about to be read."""
     for name, value in _fields(item).items():
-        if name not in _UPRIGHT_TAGS and name_words(name) & _GEOMETRY_WORDS and _DIGIT.search(value):
+        if name not in _UPRIGHT_TAGS and _may_be_geometry(name, value):
             raise file.error(location, f"<{name}> may hold a box, in a layout that rstyolo does not know")
     for element in item:
-        if name_words(element.tag) & _GEOMETRY_WORDS and _DIGIT.search("".join(element.itertext())):
+        if _may_be_geometry(element.tag, "".join(element.itertext())):
             raise file.error(location, f"<{element.tag}> may hold a box, in a layout that rstyolo does not know")
 
 

@@ -1,6 +1,6 @@
 """YOLO text rows: a class index, then corners, a polygon or a centre and sides, as fractions of the image's size."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -40,7 +40,7 @@ def choose_dialect(files: Sequence[list[str]]) -> str:
     return "yolo-detect" if 2 * lengths.count(5) > len(lengths) else "yolo"
 
 
-def _are_polygon_lengths(lengths: Sequence[int]) -> bool:
+def _are_polygon_lengths(lengths: Iterable[int]) -> bool:
     """Only polygons vary in length. One short row among boxes is more likely damage, so some must be longer."""
     distinct = set(lengths)
     return len(distinct) > 1 and max(distinct) > 9 and all(length % 2 for length in distinct)
@@ -136,13 +136,15 @@ def _refuse_other_layouts(file: LabelFile, rows: Sequence[Row]) -> None:
 
 def _read_corners(file: LabelFile, normalised: bool) -> list[Annotation]:
     rows = split_rows(file.content)
-    if normalised and _are_polygon_lengths([len(row.fields) for row in rows]):
+    lengths = {len(row.fields) for row in rows}
+    if normalised and _are_polygon_lengths(lengths):
         return read_polygons(file)
-    _refuse_other_layouts(file, rows)
-    check_lengths(file, rows, (9, 10, 11), _OBB_LAYOUT)  # saved predictions end in a score and a track id
+    if lengths != {9}:
+        _refuse_other_layouts(file, rows)
+        check_lengths(file, rows, (9, 10, 11), _OBB_LAYOUT)  # saved predictions end in a score and a track id
     if not normalised and first_corner_column(rows) == 0:
         raise file.error(rows[0].line, "the corners come before the class, as in DOTA: give labels=dota")
-    values = to_numbers(file, rows, len(rows[0].fields) if rows else 9)
+    values = to_numbers(file, rows, max(lengths, default=9))
     corners = values[:, 1:9].reshape(-1, 4, 2)
     return [_annotation(file, rows, corners, normalised=normalised, headed=True)]
 

@@ -1,6 +1,7 @@
 """Class names: found in the labels where no YAML gives them, and turned into indices."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
@@ -34,7 +35,8 @@ def names_from_labels(annotations: Sequence[Annotation], name_file: Path | None)
     names_by_file = {annotation.file: annotation.names for annotation in annotations}
     declared = [name.strip() for names in names_by_file.values() for name in names]
     used = sorted({name for annotation in annotations for name in annotation.classes})
-    return tuple(dict.fromkeys(declared + used))
+    composed = (unicodedata.normalize("NFC", name) for name in declared + used)  # macOS may split accents off
+    return tuple(dict.fromkeys(composed))
 
 
 def _loose(name: str) -> str:

@@ -135,6 +135,7 @@ def test_a_geopackage_with_several_layers_is_not_guessed_at(scene):
     write_layer("set/a.gpkg", [shapely.Point(0, 0)], layer="ports")
     layer = write_layer("set/a.gpkg", [on_map([(0, 0), (400, 0), (400, 300), (0, 300)])], layer="aoi")
     assert is_r(read("set")[1][0].labels.boxes)
+    assert is_r(read("set", aoi=str(layer))[1][0].labels.boxes)
     assert read_area(layer, scene).area == pytest.approx(400 * 300)
     write_layer("set/a.gpkg", [on_map(R_CORNERS)], layer="cars")
     with pytest.raises(UserError, match="ships and cars"):

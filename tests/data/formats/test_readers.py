@@ -186,6 +186,8 @@ def test_a_shape_that_is_no_box_is_reported():
         ("x-anylabeling", '{"objects": [[1, 2, 3, 4]]}'),
         ("dota", "(175,50) (255,110) (225,150) (145,90)"),
         ("dota", f"{ROW} ship 0.93"),
+        ("dota", f"{ROW} ship 0\n#N/A 50 255 110 225 150 145 90 ship 0"),
+        ("x-anylabeling", FILES["x-anylabeling"][1].replace("ship", "ship\\u0000")),
     ],
 )
 def test_a_file_that_is_not_understood_is_named(name, text):
@@ -200,6 +202,18 @@ def test_a_foreign_file_among_sound_ones_is_no_empty_label():
     write("set/Annotations/b.xml", "<boxes><box x='1'/></boxes>")
     with pytest.raises(UserError, match=r"b\.xml does not hold voc labels"):
         read("set")
+
+
+def test_an_export_that_is_not_understood_is_named():
+    write("set/images/a.jpg", blank())
+    export = write("set/export.json", [{"image": "a.jpg", "boxes": [[1, 2, 3, 4]]}])
+    with pytest.raises(UserError, match=r"export\.json is in no label format"):
+        read(export)
+
+
+def test_both_spellings_of_an_accent_are_one_class():
+    one_file("dota", f"{ROW} bou\u00e9e\n1 1 9 1 9 9 1 9 boue\u0301e")
+    assert read("set")[0].names == ("bou\u00e9e",)
 
 
 def test_real_files(real_data):
