@@ -4,11 +4,13 @@ import json
 import math
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from rstyolo.geometry.geodesy import anticlockwise, geojson_geometries, ground_shapes, reproject
+from rstyolo.geometry.geodesy import LON_LAT, anticlockwise, geojson_geometries, ground_shapes, reproject
 from rstyolo.outputs.placing import PlacedScene
+from rstyolo.utils import console
 from rstyolo.utils.files import atomic_write
 
 
@@ -57,17 +59,28 @@ def write_geojson(path: Path, scenes: Sequence[PlacedScene], names: Sequence[str
         scratch.write_text(json.dumps({"type": "FeatureCollection", "features": features}, ensure_ascii=False), "utf-8")
 
 
-def write_geopackage(path: Path, scenes: Sequence[PlacedScene], names: Sequence[str]) -> None:
-    """Write the detections of one or more scenes as one layer, in the CRS of the first."""
-    import pyogrio.raw
-    import shapely
-
-    crs = scenes[0].georeference.crs
+def _corners_in(crs: Any, scenes: Sequence[PlacedScene]) -> np.ndarray:
     corners = []
     for scene in scenes:
         on_own_map = scene.georeference.to_map(scene.detections.corners)
         corners.append(reproject(on_own_map, scene.georeference.crs, crs))
-    polygons = shapely.polygons(anticlockwise(np.concatenate(corners)))
+    return np.concatenate(corners)
+
+
+def write_geopackage(path: Path, scenes: Sequence[PlacedScene], names: Sequence[str]) -> None:
+    """Write the detections of one or more scenes as one layer, in the CRS of the first if that can hold them all."""
+    import pyogrio.raw
+    import pyproj
+    import shapely
+
+    crs = scenes[0].georeference.crs
+    corners = _corners_in(crs, scenes)
+    if np.isnan(corners).any():
+        crs = pyproj.CRS(LON_LAT)
+        corners = _corners_in(crs, scenes)
+    if any(scene.georeference.crs != crs for scene in scenes):
+        console.note(f"The scenes differ in CRS, so {path.name} is in {crs.name}")
+    polygons = shapely.polygons(anticlockwise(corners))
     table = _table(scenes, names)
     with atomic_write(path) as scratch:
         pyogrio.raw.write(

@@ -77,8 +77,6 @@ class MapWriter:
             write_geojson(self._folder / merged_geojson_name(list(self._scenes)), merged, self._names)
         if self._geopackage and scenes:
             write_geopackage(self._folder / GEOPACKAGE, merged, self._names)
-            if any(scene.georeference.crs != scenes[0].georeference.crs for scene in scenes):
-                console.note(f"The scenes differ in CRS; {GEOPACKAGE} is in that of {scenes[0].source}")
         if len(scenes) > 1:
             before, after = (sum(len(scene.detections) for scene in each) for each in (scenes, merged))
             console.note(f"The merged layer has {after} objects; {before - after} doubles in overlaps are left out")

@@ -28,10 +28,18 @@ def _is_cut(scene: PlacedScene) -> np.ndarray:
     return ((bounds[:, :2] < margin) | (bounds[:, 2:] > (scene.width, scene.height) - margin)).any(1)
 
 
+def _in_one_piece(outlines: np.ndarray, longitude: float) -> np.ndarray:
+    """Return (..., P, 2) outlines near a common longitude, with no jump of 360° inside any."""
+    first_points = near_longitude(outlines[..., :1, :], longitude)
+    return near_longitude(outlines, first_points[..., 0])
+
+
 def _footprint(scene: PlacedScene, longitude: float) -> shapely.Geometry:
+    """Return the ground that a scene saw. Its boxes count too, since its edges may lie off the Earth."""
     outline = shapely.box(0, 0, scene.width, scene.height).segmentize(max(scene.width, scene.height) / _EDGE_POINTS)
-    points = near_longitude(pixels_to_lon_lat(scene.georeference, shapely.get_coordinates(outline)), longitude)
-    return shapely.multipoints(points[~np.isnan(points[:, 0])]).convex_hull
+    points = pixels_to_lon_lat(scene.georeference, shapely.get_coordinates(outline))
+    points = np.concatenate((points[~np.isnan(points[:, 0])], scene.lon_lat.reshape(-1, 2)))
+    return shapely.multipoints(_in_one_piece(points, longitude)).convex_hull
 
 
 @dataclass(frozen=True)
@@ -50,7 +58,7 @@ class _Boxes:
     def gather(cls, scenes: Sequence[PlacedScene]) -> Self:
         lon_lat = np.concatenate([scene.lon_lat for scene in scenes])
         longitude = lon_lat[0, 0, 0]
-        polygons = shapely.polygons(near_longitude(lon_lat, longitude))
+        polygons = shapely.polygons(_in_one_piece(lon_lat, longitude))
         index = np.repeat(np.arange(len(scenes)), [len(scene.detections) for scene in scenes])
         cut = np.concatenate([_is_cut(scene) for scene in scenes])
         conf = np.concatenate([scene.detections.conf for scene in scenes])

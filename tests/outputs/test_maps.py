@@ -181,3 +181,11 @@ def test_a_predicted_layer_reads_back_as_labels(model, shapes):
     lengths = [feature["properties"]["length_m"] for feature in content["features"]]
     np.testing.assert_allclose(read("in")[1][0].labels.boxes[:, 2] / 2, lengths, rtol=1e-3)
     assert lengths
+
+
+def test_scenes_that_no_one_projection_holds_are_written_in_longitude_and_latitude():
+    near_side = scene("a", "+proj=ortho +lon_0=0", (2, 0, 0, 0, -2, 0))
+    far_side = scene("b", "EPSG:4326", (1e-5, 0, 170, 0, -1e-5, 0))
+    write_maps((near_side, detections([R])), (far_side, detections([R])))
+    crs, shapes, _ = geopackage()
+    assert crs == "EPSG:4326" and [round(shape.centroid.x) for shape in shapes] == [0, 170]
