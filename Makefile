@@ -4,7 +4,7 @@ DEMO := runs/demo
 BEST := $(DEMO)/train/weights/best.pt
 IN_DEMO := project=$(DEMO) exist_ok=True
 
-.PHONY: venv test lint demo bench
+.PHONY: venv test lint demo bench gpu-check
 
 venv: .venv/installed
 
@@ -29,6 +29,10 @@ demo: venv
 	$(BIN)/rstyolo val model=$(BEST) $(IN_DEMO)
 	@echo "Look at $(DEMO)/val/val_batch0_pred.jpg, $(DEMO)/predict/val0000.jpg and $(DEMO)/train/results.png"
 
-# With DATA=<the folder of the data sets>, whatever has no stored result is measured; without, the stored ones are printed.
+# With DATA=<the folder of the datasets>, whatever has no stored result is measured; without, the stored ones are printed.
 bench: venv
 	for name in accuracy ablations upright speed; do $(BIN)/python -m benchmarks.$$name $(if $(DATA),--data $(DATA)) || exit; done
+
+# Installs nothing: it takes .venv if there is one, and otherwise the Python at hand. device=cpu tries it without a GPU.
+gpu-check:
+	$(or $(wildcard $(BIN)/python),$(PYTHON)) -m benchmarks.gpu_check $(if $(device),--device $(device))

@@ -1,0 +1,1 @@
+"""``make gpu-check``: tests and times rstyolo on this machine's GPU, with no data and no internet."""
