@@ -43,7 +43,7 @@ def write_boats(upright):
 
 
 def errors_on_new_boats(weights):
-    """Return, for the strongest detection in each image, its IoU, its axis error in degrees and its heading's cosine."""
+    """Return, for the strongest detection in each image, its IoU, axis error in degrees and heading cosine."""
     detector = Detector(weights, conf=0.05, device="cpu", backend="torch")
     rng = np.random.default_rng(1)
     ious, axis_errors, cosines = [], [], []
