@@ -19,9 +19,10 @@ def within_area(sample: Sample, area: object) -> Sample:
     """Bound a sample by a shapely geometry. A label whose centre is outside is ignored, or left out if all is."""
     import shapely
 
-    if shapely.covers(area, shapely.box(0, 0, sample.width, sample.height)):
+    frame = shapely.box(0, 0, sample.width, sample.height)
+    if shapely.covers(area, frame):
         return sample
-    bounded, labels = replace(sample, area=area), sample.labels
+    bounded, labels = replace(sample, area=shapely.intersection(area, frame)), sample.labels
     outside = ~bounded.in_area(labels.boxes[:, :2])
     touching = shapely.intersects(area, shapely.polygons(to_corners(labels.boxes)))
     labels = replace(labels, ignored=labels.ignored | outside)
@@ -64,18 +65,24 @@ def cut_sample(sample: Sample, window: np.ndarray, bounds: np.ndarray | None = N
     return Sample(sample.image, x1 - x0, y1 - y0, cut_labels(sample.labels, bounds, window), area)
 
 
-def read_for_training(sample: Sample, imagery: Imagery | None = None) -> np.ndarray:
-    """Read a sample as (H, W, 3) 8-bit BGR, grey outside its area: objects there must not be learnt as background."""
-    pixels = read_image(sample.image, imagery)
+def grey_outside_area(pixels: np.ndarray, sample: Sample) -> np.ndarray:
+    """Return a sample's (H, W, 3) pixels, at any scale, grey where they are neither in its area nor on its objects."""
     if sample.area is None:
         return pixels
     import shapely
 
+    gain = pixels.shape[1] / sample.width
     shown = np.zeros(pixels.shape[:2], np.uint8)
     for polygon in shapely.get_parts(sample.area):
-        if rings := [np.rint(ring.coords).astype(np.int32) for ring in shapely.get_rings(polygon)]:
+        rings = [np.rint(np.array(ring.coords) * gain).astype(np.int32) for ring in shapely.get_rings(polygon)]
+        if rings:
             cv2.fillPoly(shown, rings, 1)
     boxes = sample.labels.boxes[~sample.labels.ignored] + np.array([0, 0, 2 * _MARGIN, 2 * _MARGIN, 0])
-    for corners in np.rint(to_corners(boxes)).astype(np.int32):
+    for corners in np.rint(to_corners(boxes) * gain).astype(np.int32):
         cv2.fillConvexPoly(shown, corners, 1)
     return np.where(shown[..., None], pixels, np.uint8(PAD_VALUE))
+
+
+def read_for_training(sample: Sample, imagery: Imagery | None = None) -> np.ndarray:
+    """Read a sample as (H, W, 3) 8-bit BGR, grey outside its area: objects there must not be learnt as background."""
+    return grey_outside_area(read_image(sample.image, imagery), sample)

@@ -9,7 +9,7 @@ from rstyolo.utils.errors import UserError
 class ProblemKind(Enum):
     """A kind of problem, and what is done about it."""
 
-    FAULT = "faults in the labels, which stop train, val and convert"
+    FAULT = "faults, which stop train, val and convert"
     UNREADABLE = "unreadable images, skipped"
     PAGES = "files with several pages"
     NO_PLACE = "places that the YAML names, but that hold nothing; left out"

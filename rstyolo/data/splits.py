@@ -6,15 +6,8 @@ from rstyolo.data.discovery.listing import SPLITS, images_under, split_word
 from rstyolo.data.discovery.spec import DatasetSpec, absolute, exists
 from rstyolo.data.formats.documents import read_lines
 from rstyolo.data.problems import ProblemKind, Problems
-from rstyolo.data.tile_names import tile_origin as _tile_origin
 from rstyolo.imagery.headers import IMAGE_SUFFIXES
 from rstyolo.utils.files import normalize_name
-
-
-def tile_origin(stem: str) -> tuple[str, int, int]:
-    """Return the scene and the x and y in it of an image named as DOTA's tiles are, such as ``P1__1024__824___0``."""
-    origin = _tile_origin(stem)
-    return origin.scene, origin.x, origin.y
 
 
 def _listed_image(line: str, list_file: Path, root: Path) -> Path:

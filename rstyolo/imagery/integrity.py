@@ -42,5 +42,6 @@ def check_image(path: Path, header: Header) -> None:
     if header.file_type == "JPEG" and decode_jpeg(path, path.read_bytes(), least_side=1) is not None:
         return
     with open_raster(path) as raster:
+        raster.thorough = True
         for window in tile_windows(raster.width, raster.height, _BLOCK, 0):
             raster.colours(window)

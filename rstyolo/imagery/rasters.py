@@ -16,6 +16,7 @@ from rstyolo.imagery.gdal import gdal_settings, open_source
 from rstyolo.imagery.headers import Header, check_pixels, read_header
 from rstyolo.imagery.jpeg import decode_jpeg
 from rstyolo.imagery.stretch import band_numbers, choose_stretch, colours_to_bgr8, suits
+from rstyolo.imagery.tiff_damage import check_deflate_blocks, damage_as_error
 from rstyolo.structures.imagery import Imagery
 
 WindowLike = Sequence[int] | np.ndarray
@@ -34,6 +35,7 @@ class Raster(ABC):
     """An open image. One thread at a time may read it."""
 
     windowed = False  # whether it is read from the file a window at a time
+    thorough = False  # whether reading also makes the slower checks for damage
     transform: Any = None  # the affine map from pixels to the map, if it is georeferenced
     crs: Any = None
 
@@ -136,8 +138,11 @@ class _GdalRaster(Raster):
             entries = source.colormap(1)
             self._palette = np.array([entries.get(index, (0, 0, 0))[:3] for index in range(256)], np.uint8)
 
-    def _bound_cache(self, window: WindowLike) -> None:
-        """Open the file again once GDAL holds too many of its blocks. GDAL's own limit is one for the whole process."""
+    def _load_blocks(self, window: WindowLike) -> None:
+        """Check the blocks that a window adds, and open the file again once GDAL holds too many.
+
+        That keeps memory flat without setting GDAL's own limit, which is one for the whole process.
+        """
         x0, y0, x1, y1 = map(int, window)
         block_height, block_width = self._source.block_shapes[0]
         columns = range(x0 // block_width, (x1 - 1) // block_width + 1)
@@ -145,6 +150,7 @@ class _GdalRaster(Raster):
         needed = set(itertools.product(columns, rows))
         if needed <= self._cached_blocks:
             return
+        check_deflate_blocks(self._file, self._source, needed - self._cached_blocks, self.thorough)
         block_bytes = block_width * block_height * self._source.count * (4 if self.deep else 1)
         if len(self._cached_blocks) * block_bytes > _CACHED_BYTES:
             self.close()
@@ -153,14 +159,11 @@ class _GdalRaster(Raster):
         self._cached_blocks |= needed
 
     def _fetch(self, window: WindowLike, masks: bool = False) -> np.ndarray:
-        self._bound_cache(window)
         x0, y0, x1, y1 = map(int, window)
-        read = self._source.read_masks if masks else self._source.read
-        try:
-            with gdal_settings():
-                bands = read(self._bands, window=((y0, y1), (x0, x1)))
-        except OSError:
-            raise unreadable(self._file, "it is damaged or cut short") from None
+        with gdal_settings(), damage_as_error(self._file):
+            self._load_blocks(window)
+            read = self._source.read_masks if masks else self._source.read
+            bands = read(self._bands, window=((y0, y1), (x0, x1)))
         return np.moveaxis(bands, 0, -1)
 
     def colours(self, window: WindowLike) -> np.ndarray:

@@ -22,7 +22,6 @@ YOLO = FILES["yolo"][1]
 
 @pytest.mark.parametrize("other", [box(620, 320, 100, 40, 30), box(650, 320, 100, 40, 30), box(320, 320, 800, 20, 10)])
 def test_an_overhanging_box_keeps_its_image_and_angle(other):
-    """Case A8."""
     write("set/images/a.jpg", blank(640, 640))
     write("set/labels/a.txt", yolo_rows(np.zeros(2), to_corners(np.array([R, other])), (640, 640)))
     _, (sample,), problems = read("set")
@@ -47,8 +46,7 @@ def test_an_ambiguous_row_is_named_with_its_line(row, cause):
         read("set")
 
 
-def test_names_in_any_script(model):
-    """Case A24."""
+def test_names_in_any_script_are_read_and_written(model):
     write("数据 集/船.v2.JPG", blank())
     write("数据 集/船.v2.txt", f"\ufeff{ROW} 货船 0\r\n")
     dataset, (sample,), _ = read("数据 集")
@@ -58,7 +56,6 @@ def test_names_in_any_script(model):
 
 
 def test_exif_rotation_is_applied_and_labels_that_ignore_it_follow():
-    """Case A23."""
     exif, file = Image.Exif(), io.BytesIO()
     exif[0x0112] = 6
     Image.new("RGB", (400, 300)).save(file, "JPEG", exif=exif)

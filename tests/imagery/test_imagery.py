@@ -16,13 +16,12 @@ from tests.oracles import R, box
 
 
 def test_twelve_bit_values_fill_the_range():
-    """Case A22."""
     values = np.array([[0, 255, 1000, 2047, 4095]], np.uint16)
     assert to_bgr8(values, Imagery(low=(0,), high=(4095,)))[0, :, 0].tolist() == [0, 16, 62, 127, 255]
     assert read_image(write("a.png", np.tile(values, (8, 1))))[0, :, 0].tolist() == [0, 16, 62, 127, 255]
 
 
-def test_grey_alpha_float_and_bands():
+def test_grey_alpha_float_and_chosen_bands_give_the_right_pixels():
     grey = np.random.default_rng(0).integers(0, 256, (20, 30), np.uint8)
     grey[0, :4] = 0, 0, 255, 255
     for path in (
@@ -53,7 +52,6 @@ def test_one_stretch_goes_from_training_into_tiles_model_and_export():
 
 
 def test_tiles_keep_angles_are_reused_and_notice_a_changed_scene():
-    """Case A9."""
     crossing = box(824, 100, 80, 40, 30)
     write("set/a.png", painted(1848, 1024, [crossing]))
     write("set/a.txt", " ".join(map(str, to_corners(crossing).flat)) + " ship 0")
