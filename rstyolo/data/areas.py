@@ -78,7 +78,7 @@ def grey_outside_area(pixels: np.ndarray, sample: Sample) -> np.ndarray:
         if rings:
             cv2.fillPoly(shown, rings, 1)
     boxes = sample.labels.boxes[~sample.labels.ignored] + np.array([0, 0, 2 * _MARGIN, 2 * _MARGIN, 0])
-    for corners in np.rint(to_corners(boxes) * gain).astype(np.int32):
+    for corners in np.rint(to_corners(boxes) * gain).astype(np.int32, order="C"):
         cv2.fillConvexPoly(shown, corners, 1)
     return np.where(shown[..., None], pixels, np.uint8(PAD_VALUE))
 

@@ -9,7 +9,6 @@ import numpy as np
 from rstyolo.data.problems import ProblemKind, Problems
 from rstyolo.data.records import Dataset, Sample
 from rstyolo.data.similarity import alike_groups
-from rstyolo.data.tile_names import scene_name
 from rstyolo.geometry.boxes import envelopes, wrap
 from rstyolo.geometry.iou import box_iou
 from rstyolo.geometry.neighbours import measure_pairs, overlapping_pairs
@@ -29,12 +28,6 @@ def all_upright(samples: Sequence[Sample]) -> bool:
     return level and any(len(sample.labels) for sample in samples)
 
 
-def _scene_or_file(image: Path) -> str:
-    """Return the scene that a tile or copy names. Equal names of whole images in different folders mean nothing."""
-    scene = scene_name(image.stem)
-    return str(image) if scene == image.stem else scene
-
-
 def find_leaks(dataset: Dataset, problems: Problems) -> None:
     """Report near-identical images, and tiles or augmented copies of one scene, that lie in two splits."""
     split_of: dict[Path, str] = {}
@@ -45,9 +38,8 @@ def find_leaks(dataset: Dataset, problems: Problems) -> None:
     if len(set(split_of.values())) < 2:
         return
     images = list(split_of)
-    _, scenes = np.unique([_scene_or_file(image) for image in images], return_inverse=True)
     first_in_split: dict[int, dict[str, Path]] = defaultdict(dict)
-    for image, group in zip(images, alike_groups(images, scenes, _NEAR_IDENTICAL).tolist(), strict=True):
+    for image, group in zip(images, alike_groups(images, _NEAR_IDENTICAL).tolist(), strict=True):
         first_in_split[group].setdefault(split_of[image], image)
     copies = set(problems.found.get(ProblemKind.SHARED, ()))
     for firsts in first_in_split.values():

@@ -9,17 +9,18 @@ from rstyolo.data import checks
 from rstyolo.data.areas import within_area
 from rstyolo.data.blocks import cut_blocks, plan_blocks
 from rstyolo.data.discovery.spec import DatasetSpec, find_spec
+from rstyolo.data.discovery.videos import video_frame
 from rstyolo.data.holdout import has_objects, hold_out
 from rstyolo.data.labels.classes import ClassIndex
 from rstyolo.data.problems import ProblemKind, Problems
 from rstyolo.data.records import Dataset, Sample
 from rstyolo.data.scanning import Scan, scan
-from rstyolo.data.splits import split_images
+from rstyolo.data.splits import list_line, split_images
 from rstyolo.options.base import DataOptions
 from rstyolo.utils import console
 from rstyolo.utils.errors import UserError
 from rstyolo.utils.files import atomic_write
-from rstyolo.utils.yaml_io import write_yaml as write_yaml
+from rstyolo.utils.yaml_io import write_yaml
 
 _LEAST_TO_SPLIT = 5  # fewer images that are named as both train and val are a test of whether they can be learnt
 _TEXT_FORMATS = ("icdar", "paddleocr")  # whose ignored labels are regions, and not single objects
@@ -144,7 +145,7 @@ def _in_blocks(spec: DatasetSpec, splits: _Splits) -> _Splits:
 
 
 def _find_images(
-    keys: DataOptions, problems: Problems
+    keys: DataOptions, problems: Problems, for_scoring: bool
 ) -> tuple[DatasetSpec, dict[str, list[Path]], dict[str, list[Path]]]:
     """Return the description, the images by split, and the places by split that give none."""
     spec = find_spec(keys)
@@ -153,9 +154,12 @@ def _find_images(
         spec = replace(spec, splits={}, annotations={})
         images, empty_places = split_images(spec, problems)
     # Ultralytics needs a val key, so a dataset without that split names its training images twice.
-    if "val" in images and images["val"] == images.get("train") and len(images["val"]) >= _LEAST_TO_SPLIT:
+    is_repeated = "val" in images and images["val"] == images.get("train") and not spec.blocks
+    if is_repeated and (len(images["val"]) >= _LEAST_TO_SPLIT or not for_scoring):
         spec = replace(spec, splits={split: places for split, places in spec.splits.items() if split != "val"})
         del images["val"]
+    if spec.vid_stride > 1 and not any(video_frame(image) for own in images.values() for image in own):
+        raise UserError(f"vid_stride= goes with labelled videos, and {spec.source} has none")
     return spec, images, empty_places
 
 
@@ -171,7 +175,7 @@ def read_dataset(
         seed: of the split that is made when train and val are wanted and there is no val.
         labelled: whether a split without any labels is a fault.
     """
-    spec, images, empty_places = _find_images(keys, problems)
+    spec, images, empty_places = _find_images(keys, problems, for_scoring=splits is not None)
     if splits is None and not images and (spec.splits or not spec.root.is_dir()):
         raise _missing(spec, next(iter(spec.splits), "train"), [])
     sources = _sources(spec, list(images), list(images) if splits is None else splits)
@@ -244,7 +248,7 @@ def store_split(dataset: Dataset, folder: Path) -> Path | None:
         images = [scene] if scene else [sample.image for sample in samples]
         list_file = folder.absolute() / f"{split}.txt"
         with atomic_write(list_file) as scratch:
-            scratch.write_text("".join(f"{image}\n" for image in images), "utf-8", "surrogateescape")
+            scratch.write_text("".join(f"{list_line(image)}\n" for image in images), "utf-8", "surrogateescape")
         lists[split] = str(list_file)
     write_yaml(folder / "data.yaml", lists | keys)
     return folder / "data.yaml"

@@ -23,21 +23,20 @@ def has_objects(sample: Sample) -> bool:
     return not sample.labels.ignored.all()
 
 
-def scene_of(sample: Sample) -> str:
+def _scene_of(sample: Sample) -> str:
     """Return what the tiles or copies of one scene share."""
     return normalize_name(scene_name(sample.image.stem))
 
 
 def _groups(samples: Sequence[Sample], seed: int) -> list[list[Sample]]:
     """Return the groups of images that must stay together, in the seed's order."""
-    _, scenes = np.unique([scene_of(sample) for sample in samples], return_inverse=True)
-    numbers = alike_groups([sample.image for sample in samples], scenes, _ALIKE)
+    numbers = alike_groups([sample.image for sample in samples], _ALIKE)
     groups = defaultdict(list)
     for sample, number in zip(samples, numbers.tolist(), strict=True):
         groups[number].append(sample)
 
     def rank(group: list[Sample]) -> bytes:
-        return hashlib.sha256(f"{seed}/{min(map(scene_of, group))}".encode(errors="replace")).digest()
+        return hashlib.sha256(f"{seed}/{min(map(_scene_of, group))}".encode(errors="replace")).digest()
 
     return sorted(groups.values(), key=rank)
 
@@ -65,18 +64,18 @@ def _last_share(group: list[Sample]) -> list[Sample]:
     return ordered[with_objects[-count] :]
 
 
-def _scene_windows(tiles: Sequence[Sample]) -> np.ndarray:
-    origins = [tile_origin(tile.image.stem) for tile in tiles]
-    windows = [
-        np.array((o.x, o.y, o.x + t.width, o.y + t.height)) / o.scale for o, t in zip(origins, tiles, strict=True)
-    ]
-    return np.reshape(windows, (-1, 4))
+def _scene_window(sample: Sample) -> np.ndarray:
+    """Return where a tile lies in its scene. Any other image lies nowhere."""
+    origin = tile_origin(sample.image.stem)
+    if origin.scene == sample.image.stem:
+        return np.zeros(4)
+    return np.array((origin.x, origin.y, origin.x + sample.width, origin.y + sample.height)) / origin.scale
 
 
 def _apart_from(train: list[Sample], val: list[Sample]) -> list[Sample]:
     """Leave out the training tiles that share ground with validation tiles of their scene, if any others remain."""
-    rows, columns = overlapping_pairs(_scene_windows(train), _scene_windows(val))
-    train_scenes, val_scenes = (np.array([scene_of(sample) for sample in split]) for split in (train, val))
+    rows, columns = overlapping_pairs(np.array([*map(_scene_window, train)]), np.array([*map(_scene_window, val)]))
+    train_scenes, val_scenes = np.array([*map(_scene_of, train)]), np.array([*map(_scene_of, val)])
     touching = set(rows[train_scenes[rows] == val_scenes[columns]].tolist())
     apart = [sample for row, sample in enumerate(train) if row not in touching]
     return apart if any(map(has_objects, apart)) else train

@@ -4,13 +4,13 @@ import bisect
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 import numpy as np
 
 from rstyolo.data.discovery.pairing import Pairing
 from rstyolo.data.discovery.spec import DatasetSpec
-from rstyolo.data.formats.base import Annotation, locate
+from rstyolo.data.formats.base import Annotation
 from rstyolo.data.labels.classes import ClassIndex, names_from_labels
 from rstyolo.data.labels.cleaning import clean
 from rstyolo.data.labels.coordinates import in_pixels
@@ -91,6 +91,7 @@ def _joined(parts: list[Labels]) -> Labels:
         corners=np.concatenate([np.zeros((0, 4, 2)), *(part.corners for part in parts)]),
         classes=np.concatenate([np.zeros(0, np.int64), *(part.classes for part in parts)]),
         ignored=np.concatenate([np.zeros(0, bool), *(part.ignored for part in parts)]),
+        track_ids=np.concatenate([np.zeros(0, np.int64), *(part.track_ids for part in parts)]),
     )
 
 
@@ -103,7 +104,7 @@ def _samples(entries: list[_Entry], index: ClassIndex, problems: Problems) -> It
                 problems.add(ProblemKind.REMARK, remark)
             try:
                 corners = in_pixels(record, entry.image, entry.header, problems)
-                parts.append(Labels(corners, index.indices(record), record.ignored))
+                parts.append(Labels(corners, index.indices(record), record.ignored, record.track_ids))
             except UserError as error:
                 problems.add(ProblemKind.FAULT, error)
                 continue
@@ -114,7 +115,7 @@ def _samples(entries: list[_Entry], index: ClassIndex, problems: Problems) -> It
 
     def report(kind: ProblemKind, row: int) -> None:
         number = bisect.bisect(first_rows, row) - 1
-        problems.add(kind, locate(records[number].file, records[number].places[row - first_rows[number]]))
+        problems.add(kind, records[number].locate(row - first_rows[number]))
 
     labels = _joined(parts)
     entry_of_label = np.repeat(np.array(entry_numbers, int), counts)
@@ -129,9 +130,8 @@ def _samples(entries: list[_Entry], index: ClassIndex, problems: Problems) -> It
 def _without_images(spec: DatasetSpec, records: Sequence[Annotation]) -> Iterator[_Entry]:
     for record in records:
         if record.size and min(record.size) >= 1:
-            name = PurePosixPath(str(record.image).replace("\\", "/").split("?d=")[-1].split("?")[0]).name
             width, height = record.size
-            yield _Entry(spec.root / name, Header(round(width), round(height)), [record])
+            yield _Entry(spec.root / record.image_name, Header(round(width), round(height)), [record])
 
 
 def _has_boxes(records: Iterable[Annotation]) -> bool:
@@ -143,7 +143,7 @@ def scan(spec: DatasetSpec, splits: dict[str, list[Path]], wanted: Sequence[str]
     pairing = Pairing(spec, splits, problems)
     images = list(dict.fromkeys(image for split in wanted for image in splits[split]))
     headers = _sound_headers(images, problems)
-    entries = [] if splits else list(_without_images(spec, pairing.homeless))
+    entries = [] if splits else list(_without_images(spec, pairing.unmatched))
     described = {entry.image for entry in entries}
     with console.progress("Reading labels", len(headers)) as advance:
         for image, header in headers.items():
@@ -152,7 +152,7 @@ def scan(spec: DatasetSpec, splits: dict[str, list[Path]], wanted: Sequence[str]
                 described.add(image)
             entries.append(_Entry(image, header, own or []))
             advance()
-    for record in pairing.homeless if splits else ():
+    for record in pairing.unmatched if splits else ():
         if len(record.corners):
             problems.add(ProblemKind.NO_IMAGE, f"{record.file}: {record.image}")
 

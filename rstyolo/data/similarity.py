@@ -10,6 +10,8 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from rstyolo.data.discovery.videos import video_frame
+from rstyolo.data.tile_names import scene_name
 from rstyolo.imagery.headers import read_header
 from rstyolo.imagery.jpeg import decode_jpeg
 from rstyolo.imagery.rasters import open_raster
@@ -17,6 +19,7 @@ from rstyolo.imagery.stretch import colours_to_bgr8
 from rstyolo.imagery.windows import PREVIEW_SIDE
 from rstyolo.utils import console
 from rstyolo.utils.errors import UserError
+from rstyolo.utils.files import normalize_name
 from rstyolo.utils.threads import parallel_map
 
 _THUMBNAIL = 64
@@ -44,14 +47,30 @@ def _signature(image: Path) -> np.ndarray:
     return cells / np.linalg.norm(cells) if cells.std() > 0.5 else np.zeros_like(cells)
 
 
-def alike_groups(images: Sequence[Path], groups: np.ndarray, correlation: float) -> np.ndarray:
-    """Merge the (N,) ``groups`` of images wherever two pictures correlate this well, directly or through others."""
+def _scenes(images: Sequence[Path]) -> np.ndarray:
+    """Number the images by the video or scene that they come from. Whole images may share a name by chance."""
+    names = [normalize_name(scene_name(image.stem)) for image in images]
+    cut_up = {name for name, image in zip(names, images, strict=True) if name != normalize_name(image.stem)}
+    sources = []
+    for name, image in zip(names, images, strict=True):
+        if frame := video_frame(image):
+            sources.append(str(frame.video))
+        else:
+            sources.append(name if name in cut_up else str(image))
+    return np.unique(sources, return_inverse=True)[1]
+
+
+def alike_groups(images: Sequence[Path], correlation: float) -> np.ndarray:
+    """Return a group's number for each image.
+
+    Images share one if they come from one scene or video, or their pictures correlate this well, also through others.
+    """
     signatures = np.zeros((len(images), _SIGNATURE**2), np.float32)
     with console.progress("Comparing images", len(images)) as advance:
         for row, signature in enumerate(parallel_map(_signature, images)):
             signatures[row] = signature
             advance()
-    groups = groups.copy()
+    groups = _scenes(images)
     for start in range(0, len(images), _ROWS_AT_ONCE):
         alike = signatures[start : start + _ROWS_AT_ONCE] @ signatures.T > correlation
         for row in alike[alike.sum(1) > 1]:

@@ -11,7 +11,7 @@ from rstyolo.imagery.filetypes import unreadable
 _CAN_CHECK = find_spec("simplejpeg") is not None  # OpenCV and Pillow keep libjpeg's warnings to themselves
 _DAMAGE = re.compile(
     r"premature end|bad (Huffman|arithmetic) code|instead of RST|Inconsistent progression|Unsupported marker"
-    r"|Invalid JPEG file structure|Bogus",
+    r"|Invalid JPEG file structure|Bogus|SOF type 0xc[5-8d-f]",
     re.IGNORECASE,
 )
 _SPARE_BYTES = re.compile(r"(\d+) extraneous bytes before marker 0x(c4|d[0-9a])")  # the markers that can end a scan

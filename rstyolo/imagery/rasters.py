@@ -6,7 +6,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 import cv2
 import numpy as np
@@ -36,8 +35,6 @@ class Raster(ABC):
 
     windowed = False  # whether it is read from the file a window at a time
     thorough = False  # whether reading also makes the slower checks for damage
-    transform: Any = None  # the affine map from pixels to the map, if it is georeferenced
-    crs: Any = None
 
     def __init__(self, path: Path | str, header: Header, imagery: Imagery) -> None:
         self.path, self.header = path, header
@@ -128,8 +125,6 @@ class _GdalRaster(Raster):
         with gdal_settings():
             meanings = [meaning.name for meaning in source.colorinterp]
             mask_kinds = [flags[0].name for flags in source.mask_flag_enums]
-        self.crs = source.crs
-        self.transform = None if source.transform.is_identity else source.transform
         own = [meanings.index(colour) + 1 for colour in ("red", "green", "blue") if colour in meanings]
         self._bands = band_numbers(source.count, imagery.bands or (own if len(own) == 3 else None), path)
         self._masked = any(mask_kinds[band - 1] != "all_valid" for band in self._bands)

@@ -113,13 +113,3 @@ def colours_to_bgr8(colours: np.ndarray, imagery: Imagery) -> np.ndarray:
         planes.append(plane)
     red, green, blue = planes if len(planes) == 3 else planes * 3
     return np.stack((blue, green, red), -1)
-
-
-def to_bgr8(pixels: np.ndarray, imagery: Imagery) -> np.ndarray:
-    """Turn (H, W) or (H, W, C) pixels, in the file's band order (red first), into (H, W, 3) 8-bit BGR."""
-    pixels = np.atleast_3d(pixels)
-    colours = pixels[..., np.subtract(band_numbers(pixels.shape[2], imagery.bands), 1)]
-    if colours.dtype == np.uint8:
-        return colours_to_bgr8(colours, imagery)
-    colours = colours.astype(np.float32)
-    return colours_to_bgr8(colours, choose_stretch(imagery, colours))

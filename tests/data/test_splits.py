@@ -204,3 +204,31 @@ def test_the_published_protocol_trains_on_train_and_val_and_scores_on_test():
     dataset = load(data="hrsc2016-trainval.yaml", path="set")
 
     assert (stems(dataset, "train"), stems(dataset, "val")) == (["0", "1"], ["2"])
+
+
+def write_video(name, seed, frames=10):
+    Path("set").mkdir(exist_ok=True)
+    video = cv2.VideoWriter(f"set/{name}.avi", cv2.VideoWriter.fourcc(*"MJPG"), 10, (96, 96))
+    for frame in range(frames):
+        video.write(scenery((seed, frame)))
+    video.release()
+    boxes = "".join(f'<box frame="{n}" xtl="{n}" ytl="9" xbr="60" ybr="30" outside="0"/>' for n in range(frames))
+    write(f"set/{name}.xml", f'<annotations><track id="4" label="car">{boxes}</track></annotations>')
+
+
+def test_one_labelled_video_gives_its_last_fifth_and_finds_it_again(tmp_path):
+    write_video("clip", 0)
+
+    dataset = load(data="set/clip.avi")
+    stored = store_split(dataset, tmp_path / "run")
+    dataset.splits["val"][0].image.unlink()  # from the cache
+
+    assert stems(dataset, "val") == stems(load(data=stored), "val") == ["clip_8", "clip_9"]
+    assert dataset.splits["val"][0].labels.track_ids.tolist() == [4]
+
+
+def test_each_of_several_videos_stays_on_one_side():
+    for seed in range(3):
+        write_video(f"clip{seed}", seed, frames=4)
+
+    assert len({stem[:5] for stem in stems(load(), "val")}) == 1 and len(stems(load(), "val")) == 4

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from rstyolo.data.discovery.listing import SPLITS
-from rstyolo.geometry.tiles import Window, default_overlap
+from rstyolo.geometry.tiles import Window, check_overlap, default_overlap
 from rstyolo.utils.errors import UserError
 from rstyolo.utils.yaml_io import read_yaml
 
@@ -114,8 +114,12 @@ class DataYaml:
         if type(tile) is not int or tile < 32:
             raise self._error("tile must be a whole number of pixels, at least 32")
         overlap = self.keys.get("overlap", default_overlap(tile))
-        if type(overlap) is not int or not 0 <= overlap < tile:
-            raise self._error("overlap must be a whole number of pixels, less than tile")
+        if type(overlap) is not int:
+            raise self._error("overlap must be a whole number of pixels")
+        try:
+            check_overlap(overlap, tile)
+        except UserError as error:
+            raise self._error(str(error)) from None
         return {"tile": tile, "overlap": overlap}
 
     def settings(self) -> dict[str, Any]:

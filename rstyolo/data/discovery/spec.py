@@ -5,7 +5,6 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from rstyolo.data.discovery.data_yaml import SETTINGS as SETTINGS
 from rstyolo.data.discovery.data_yaml import DataYaml
 from rstyolo.data.discovery.listing import SPLITS, entries, stem_and_suffix
 from rstyolo.data.formats.documents import read_text
@@ -14,6 +13,7 @@ from rstyolo.data.synthetic.shapes import ensure_shapes
 from rstyolo.geometry.tiles import Window
 from rstyolo.imagery.georeference import parse_crs
 from rstyolo.imagery.headers import IMAGE_SUFFIXES
+from rstyolo.imagery.video.base import VIDEO_SUFFIXES
 from rstyolo.options.base import DataOptions
 from rstyolo.utils import console
 from rstyolo.utils.errors import UserError
@@ -147,7 +147,7 @@ def _describe(written: str | None, place: Path | None) -> DatasetSpec:
         return _from_yaml(data, place, bundled=data in bundled.values())
     if suffix in _LABEL_FILES:
         return DatasetSpec(data, place or data.parent, annotations={split: [data] for split in SPLITS})
-    if suffix in IMAGE_SUFFIXES:
+    if suffix in IMAGE_SUFFIXES | VIDEO_SUFFIXES:
         return DatasetSpec(data, place or data.parent, splits={"train": [data]})
     raise UserError(f"data={written} cannot be used: unpack it if it is an archive, and give {choices}")
 
