@@ -5,15 +5,16 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from rstyolo.api.detector import Detector
-    from rstyolo.api.model import RSTYOLO
+    from rstyolo.api.model import RSTYOLO, YOLO
     from rstyolo.structures.detections import Detections
     from rstyolo.utils.errors import UserError
 
 __version__ = "0.1.0"
-__all__ = ["RSTYOLO", "Detections", "Detector", "UserError"]
+__all__ = ["RSTYOLO", "YOLO", "Detections", "Detector", "UserError"]
 
 _HOMES = {
     "RSTYOLO": "api.model",
+    "YOLO": "api.model",
     "Detections": "structures.detections",
     "Detector": "api.detector",
     "UserError": "utils.errors",

@@ -17,7 +17,7 @@ from rstyolo.utils import console
 from rstyolo.utils.errors import UserError
 
 _SKIPPED = 3
-"""The exit status when some files could not be processed and the others were."""
+"""The exit status when some sources could not be read, or not in full."""
 
 _FLAGS_OFF = {"help": False, "install_completion": False, "show_completion": False}
 """Typer's own flags default to None. To check anything but True or False it loads pydantic, which takes 70 ms."""
@@ -69,7 +69,7 @@ def _run_mode(mode: str, words: list[str]) -> None:
         command = import_module(f"rstyolo.commands.{mode}")
     result = command.run(options)
     if skipped := getattr(result, "skipped", ()):
-        console.warn(f"{len(skipped)} of the files could not be processed; they are named above")
+        console.warn(f"{len(skipped)} of the sources could not be read, or not in full; they are named above")
         raise typer.Exit(_SKIPPED)
 
 

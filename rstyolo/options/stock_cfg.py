@@ -19,8 +19,6 @@ STOCK_DEFAULTS = {
     "workers": StockDefault(8, "chosen for the device here"),
     "cache": StockDefault(False, "chosen by the free memory here"),
     "rect": StockDefault(False, "Ultralytics applies it to training only"),
-    "box": StockDefault(7.5, "the losses differ"),
-    "cls": StockDefault(0.5, "the losses differ"),
     "tracker": StockDefault("tracktrack.yaml", "the trackers differ"),
     "format": StockDefault("torchscript", "the default here is onnx"),
     "degrees": StockDefault(0.0),

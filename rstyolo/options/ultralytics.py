@@ -27,20 +27,20 @@ class StockKey(NamedTuple):
 _STOCK_KEYS = (
     StockKey("task", "rstyolo detects rotated boxes only, so leave the task out", ("obb",)),
     StockKey("workers", "", (ANY,), "val predict track"),  # an upper limit, and these modes start no loader processes
-    StockKey("save", "checkpoints and reports are always written", (True,), "train val"),
+    StockKey("save", "the report is always written; plots=False leaves out the pictures", (True,), "val"),
     StockKey("deterministic", "", (ANY,), "train"),  # seed= alone makes a run on a CPU repeatable
     StockKey("rect", "training images are square, so that they can be rotated", (False,), "train"),
     StockKey("multi_scale", "scale= varies the size of the objects", (False,)),
     StockKey("nbs", "gradients are not accumulated; batch= is the whole step"),
+    StockKey("half", "it measures every precision that this machine has", (ANY,), "benchmark"),
     StockKey("half", "amp= chooses the precision of training", (False,)),
     StockKey("int8", "train as usual, then export with int8=True", (False,)),
     StockKey("shear perspective", "it would turn rectangles into other shapes, and so spoil the angles", (0,)),
     StockKey("mixup cutmix copy_paste bgr", "mosaic=, scale= and hsv_h= vary the images", (0,)),
     StockKey("copy_paste_mode augmentations", "mosaic=, scale= and hsv_h= vary the images"),
-    StockKey("box cls dfl angle", "the losses are chosen with box_loss= and angle_coder="),
+    StockKey("dfl angle", "the losses are chosen with box_loss= and angle_coder="),
     StockKey("cls_pw label_smoothing", "the losses are chosen with box_loss= and angle_coder=", (0,)),
-    StockKey("momentum warmup_momentum warmup_bias_lr", "optimizer=, lr0= and warmup_epochs= set the schedule"),
-    StockKey("cos_lr", "optimizer=, lr0= and lrf= set the schedule", (False,)),
+    StockKey("warmup_momentum warmup_bias_lr", "optimizer=, lr0= and warmup_epochs= set the schedule"),
     StockKey("single_cls", "give every label the same class", (False,)),
     StockKey("cls_remap distill_model dis channels_last", "leave it out"),
     StockKey("profile compile", "`rstyolo benchmark` finds the fastest back end", (False,)),
@@ -55,9 +55,9 @@ _STOCK_KEYS = (
     StockKey("simplify", "", (ANY,), "export benchmark"),  # constants are always folded, and nothing is left to remove
     StockKey("device", "", (ANY,), "export"),  # the file is the same for every device
     StockKey("optimize keras workspace", "it serves an export format that rstyolo does not write", (False,)),
-    StockKey("retina_masks save_hybrid dropout", "it serves tasks other than rotated boxes", (False,)),
+    StockKey("retina_masks save_hybrid dropout erasing", "it serves tasks other than rotated boxes", (False,)),
     StockKey(
-        "overlap_mask mask_ratio pose kobj rle dlog dgrad dlam auto_augment erasing crop_fraction embed",
+        "overlap_mask mask_ratio pose kobj rle dlog dgrad dlam auto_augment crop_fraction embed",
         "it serves tasks other than rotated boxes",
     ),
     StockKey("trainer validator predictor", "Ultralytics' classes cannot be plugged in; use add_callback"),

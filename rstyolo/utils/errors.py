@@ -1,10 +1,8 @@
-"""How a command goes wrong or is stopped, and what the user is told."""
+"""How a command goes wrong, and what the user is told."""
 
 import re
-import signal
-import threading
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 
 _SECRET = re.compile(r"(?i)((?:pass(?:word|wd|phrase)?|pwd|token|key|secret|sig(?:nature)?|auth)=)[^&\s]*")
 _FULL_INSTALL = "install rstyolo with its dependencies"
@@ -26,6 +24,7 @@ REMEDIES = {
     "onnx": "pip install onnx",
     "onnxruntime": "pip install onnxruntime",
     "av": "pip install av",
+    "simplejpeg": "pip install simplejpeg",
     "lap": "pip install lap",
     "matplotlib": "pip install matplotlib, or give plots=False",
     "torch": f"{_FULL_INSTALL}, or use an .onnx model",
@@ -58,12 +57,3 @@ def redact(text: str) -> str:
     """Hide the passwords of any URLs in a text, whether they stand before the host or among the parameters."""
     text = re.sub(r"(?<=://)\S*@", "***@", text)
     return re.sub(r"(?i)(://\S+)", lambda url: _SECRET.sub(r"\1***", url[0]), text)
-
-
-@contextmanager
-def sigterm_as_interrupt() -> Iterator[None]:
-    """Let SIGTERM unwind the stack, so that files are closed and other processes ended."""
-    with ExitStack() as stack:
-        if threading.current_thread() is threading.main_thread():
-            stack.callback(signal.signal, signal.SIGTERM, signal.signal(signal.SIGTERM, signal.default_int_handler))
-        yield
