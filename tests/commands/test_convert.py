@@ -11,7 +11,6 @@ import numpy as np
 import pytest
 
 from rstyolo.data.formats.registry import FORMATS
-from rstyolo.data.problems import ProblemKind
 from rstyolo.geometry.boxes import to_corners
 from rstyolo.options.convert import ConvertOptions
 from rstyolo.utils.errors import UserError
@@ -47,15 +46,14 @@ def test_round_trips_keep_corners_classes_and_flags(to):
         write(f"set/{stem}.png", blank(1700, 1500) if text else blank(40, 30))
         write(f"set/{stem}.txt", text)
 
-    dataset, _, problems = read(run("convert", data="set", to=to, out="out").folder)
+    dataset, samples, problems = read(run("convert", data="set", to=to, out="out").folder)
 
-    samples = dataset.splits["train"]
     (labels,) = (sample.labels for sample in samples if len(sample.labels))
     order, wanted = np.argsort(labels.corners[:, 0, 0]), np.argsort(corners[:, 0, 0])
     np.testing.assert_allclose(labels.corners[order], corners[wanted], atol=0.01, rtol=0)
     assert [dataset.names[index] for index in labels.classes[order]] == names[wanted].tolist()
     assert labels.ignored[order].tolist() == flags[wanted].astype(bool).tolist()
-    assert len(samples) == 3 and problems.keys() <= {ProblemKind.SHARED}
+    assert len(samples) == 3 and not problems
 
 
 def test_dota_becomes_yolo_and_nothing_is_overwritten():
@@ -74,7 +72,7 @@ def test_one_split_gives_the_two_that_ultralytics_needs(split):
     write(f"set/{split}/a.txt", f"{ROW} pallet 0")
     keys = read_yaml(run("convert", data="set", to="yolo").folder / "data.yaml")
     assert keys["train"] == keys["val"] == f"images/{split}"
-    assert len(read("runs/obb/convert")[0].splits["train"][0].labels) == 1
+    assert len(read("runs/obb/convert")[1]) == 1
 
 
 @pytest.mark.parametrize("step", [(1, 1), (0.01, 0.01), (1, 0.5)], ids=["pixels", "two decimals", "normalised"])
@@ -123,7 +121,7 @@ def test_predictions_become_labels(to, model, shapes):
     image = write("new/a.png", (shapes / "images/val/val0.png").read_bytes())
     folder = run("predict", model=model, source=image, save_txt=True, save_conf=True, save_json=True).folder
     found = json_lines(folder)[0]["detections"]
-    dataset, (sample, *_), _ = read(run("convert", data="new", predictions=folder, to=to).folder)
+    dataset, (sample,), _ = read(run("convert", data="new", predictions=folder, to=to).folder)
     assert [dataset.names[index] for index in sample.labels.classes] == [each["name"] for each in found] != []
     np.testing.assert_allclose(sample.labels.corners, [each["corners"] for each in found], atol=0.01)
 

@@ -38,7 +38,6 @@ class Pairing:
         self._own_files: dict[Path, Path] = {}  # by image: the label file that is named after it
         self._annotations: dict[Path, Annotation] = {}  # by image: from files that describe many
         self.unmatched: list[Annotation] = []  # from such files, of images that were not found
-        self.homeless = self.unmatched
         video_files = self._add_video_frames(image for images in splits.values() for image in images)
         self._label_files = LabelFiles(spec, splits)
         chosen = FormatChooser(spec, self._label_files, problems).choose(video_files)

@@ -77,7 +77,7 @@ class Annotation:
     corners: np.ndarray  # (N, 4, 2)
     classes: np.ndarray | list[str]  # indices, or names
     ignored: np.ndarray  # (N,) bool
-    places: Sequence[Location]
+    locations: Sequence[Location]
     track_ids: np.ndarray = field(default_factory=lambda: np.zeros(0, np.int64))  # (N,); NO_TRACK if not given
     image: str | None = None  # the image's name, path or URL, in files that describe several
     frame: int | None = None  # from 0, if the image is a frame of a video
@@ -94,7 +94,7 @@ class Annotation:
 
     def locate(self, row: int) -> str:
         """Name the file and the location of one label, for a message."""
-        return locate(self.file, self.places[row])
+        return locate(self.file, self.locations[row])
 
     @property
     def image_name(self) -> str:
@@ -127,7 +127,7 @@ def from_shapes(file: LabelFile, shapes: Iterable[Shape], **fields: Any) -> Anno
         corners=np.array([shape.corners for shape in shapes], float).reshape(-1, 4, 2),
         classes=[shape.name.strip() for shape in shapes],
         ignored=np.array([shape.ignored for shape in shapes], bool),
-        places=[shape.location for shape in shapes],
+        locations=[shape.location for shape in shapes],
         track_ids=np.array([shape.track_id for shape in shapes], np.int64),
         **fields,
     )

@@ -71,7 +71,7 @@ def read(file: LabelFile) -> list[Annotation]:
     return [Annotation(file.path, corners, names, np.array(ignored, bool), [row.line for row in rows])]
 
 
-def dota_name(name: str) -> str:
+def _one_word(name: str) -> str:
     """Return a class name as one word."""
     return re.sub(r"\s+", "-", name)
 
@@ -81,11 +81,11 @@ def dota_names(names: Sequence[str]) -> list[str]:
     taken = set(names)
     words = []
     for name in names:
-        word = dota_name(name)
+        word = _one_word(name)
         number = 1
         while word != name and word in taken:
             number += 1
-            word = f"{dota_name(name)}-{number}"
+            word = f"{_one_word(name)}-{number}"
         taken.add(word)
         words.append(word)
     return words

@@ -163,6 +163,8 @@ def _properties(label: Label) -> dict[str, Any]:
 def write_geojson(split: Split) -> str:
     """Write ``labels/<split>/<stem>.geojson``, in longitude and latitude."""
     for image in split.images:
+        if image.video:
+            raise UserError(f"{image.video} is a video, and to=geojson needs georeferenced images")
         place = read_georeference(image.sample.image, split.crs)
         corners = reproject(place.to_map(image.sample.labels.corners), place.crs, LON_LAT)
         if np.isnan(corners).any():

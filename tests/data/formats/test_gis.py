@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import pyogrio
 import pytest
+import rasterio.shutil
 import shapely
 from rasterio.warp import transform
 
@@ -162,3 +163,12 @@ def test_a_layer_that_points_to_a_server_is_refused_unopened(scene, suffix):
         server.setblocking(False)
         with pytest.raises(BlockingIOError):
             server.accept()
+
+
+def test_a_converted_vrt_does_not_need_its_sources():
+    rasterio.shutil.copy(write_geotiff("source.tif", PIXELS).absolute(), "mosaic.vrt", driver="VRT")
+    write("set/mosaic.vrt", Path("mosaic.vrt").read_text().replace('"1">source', '"1">../source'))
+    write_layer("set/a.gpkg", [on_map(R_CORNERS)])
+    run("convert", data="set", to="geojson", out="out")
+    Path("source.tif").unlink()
+    assert is_r(read("out")[1][0].labels.boxes)
