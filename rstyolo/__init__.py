@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from rstyolo.utils.errors import UserError
 
 __version__ = "0.1.0"
-__all__ = ["RSTYOLO", "YOLO", "Detections", "Detector", "UserError"]
+__all__ = ["RSTYOLO", "YOLO", "Detections", "Detector", "UserError", "checks"]
 
 _HOMES = {
     "RSTYOLO": "api.model",
@@ -19,6 +19,13 @@ _HOMES = {
     "Detector": "api.detector",
     "UserError": "utils.errors",
 }
+
+
+def checks() -> None:
+    """Print versions, devices and back ends, as ``rstyolo checks`` does."""
+    from rstyolo.commands.checks import run
+
+    run()
 
 
 def __getattr__(name: str) -> Any:

@@ -14,6 +14,7 @@ Callback = Callable[[Any], object]
 
 EVENTS = (
     *training.EVENTS,
+    "teardown",
     "on_val_start",
     "on_val_batch_start",
     "on_val_batch_end",
@@ -45,6 +46,7 @@ class Callbacks(dict[str, list[Callback]]):
     def for_training(self) -> training.Callbacks:
         """Return the events of training. The validation after each epoch gives the events of validation too."""
         callbacks = {event: list(self[event]) for event in training.EVENTS}
+        callbacks["on_train_end"] += self["teardown"]
         if any(functions for event, functions in self.items() if event.startswith("on_val_")):
             callbacks["on_train_epoch_end"].append(self._start_epoch_validation)
             callbacks["on_fit_epoch_end"].insert(0, self._end_epoch_validation)

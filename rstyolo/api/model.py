@@ -82,7 +82,9 @@ class RSTYOLO(PredictionMethods):
         self.callbacks.start_validation(validator)
         result = val.run(options)
         self.save_dir = validator.save_dir = result.folder
-        self.metrics = validator.metrics = result.metrics and ValMetrics(result.metrics, result.folder, result.seconds)
+        if result.metrics:
+            validator.metrics = ValMetrics(result.metrics, result.folder, result.seconds)
+        self.metrics = validator.metrics
         self.callbacks.end_validation(validator)
         return self.metrics
 

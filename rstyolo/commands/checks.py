@@ -49,7 +49,7 @@ def _section(title: str, lines: dict[str, str]) -> None:
 
 def _versions(package: str) -> dict[str, str]:
     """Return the version of each installed distribution of a package, without importing it."""
-    versions = {}
+    versions: dict[str, str] = {}
     for name in _DISTRIBUTIONS.get(package, (package,)):
         for distribution in metadata.distributions(name=name):
             versions.setdefault(name, distribution.version)

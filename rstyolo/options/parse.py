@@ -1,6 +1,6 @@
 """Build a mode's options from the keys that a user gave."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import MISSING, Field, fields
 from functools import cache
 from importlib import import_module
@@ -28,7 +28,7 @@ MODES = {
     "benchmark": "Measure speed and accuracy on each back end of this machine.",
 }
 
-_annotations = cache(get_type_hints)
+_annotations: Callable[[type], dict[str, Any]] = cache(get_type_hints)
 
 
 def options_class(mode: str) -> type:

@@ -18,7 +18,6 @@ STOCK_DEFAULTS = {
     "max_det": StockDefault(300, "there is no cap here unless you ask"),
     "workers": StockDefault(8, "chosen for the device here"),
     "cache": StockDefault(False, "chosen by the free memory here"),
-    "rect": StockDefault(False, "Ultralytics applies it to training only"),
     "tracker": StockDefault("tracktrack.yaml", "the trackers differ"),
     "format": StockDefault("torchscript", "the default here is onnx"),
     "degrees": StockDefault(0.0),

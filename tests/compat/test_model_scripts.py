@@ -6,7 +6,7 @@ import cv2
 import pytest
 import torch
 
-from rstyolo import RSTYOLO, YOLO
+from rstyolo import RSTYOLO, YOLO, checks
 
 
 def test_yolo_is_our_model_class():
@@ -21,6 +21,11 @@ def test_a_model_opens_from_a_path_with_the_usual_keys(keys):
 def test_verbose_prints_a_summary(capsys):
     YOLO("best.pt", verbose=True)
     assert "parameters" in capsys.readouterr().out
+
+
+def test_checks_prints_the_setup(capsys):
+    checks()
+    assert torch.__version__.partition("+")[0] in capsys.readouterr().out
 
 
 def test_a_stock_yaml_builds_a_network():

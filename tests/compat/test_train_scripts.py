@@ -90,7 +90,7 @@ def test_the_usual_keys_reach_the_run(model, keys):
 def test_training_events_come_in_order(model):
     events = ["on_pretrain_routine_start", "on_pretrain_routine_end", "on_train_start", "on_train_epoch_start"]
     events += ["on_train_batch_start", "on_train_batch_end", "on_train_epoch_end", "on_val_start", "on_model_save"]
-    events += ["on_val_end", "on_fit_epoch_end", "on_train_end"]
+    events += ["on_val_end", "on_fit_epoch_end", "on_train_end", "teardown"]
     seen = []
     for event in events:
         model.add_callback(event, lambda _, event=event: seen.append(event))
