@@ -103,7 +103,7 @@ def test_a_good_best_survives_a_change_of_the_validation_set(shapes, model):
 
 def test_a_run_of_the_first_release_resumes(shapes):
     def as_released(state):
-        del state["best"], state["later_stages"], state["learner"]["scaler"]
+        del state["best"], state["learner"]["scaler"]
 
     first = train(shapes)
     edit_state(first.last, as_released)
