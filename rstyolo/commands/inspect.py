@@ -82,7 +82,7 @@ def _picture(sample: Sample, dataset: Dataset, imagery: Imagery) -> np.ndarray:
 def _draw_samples(folder: Path, dataset: Dataset, samples: list[Sample], imagery: Imagery, count: int) -> None:
     labelled = [sample for sample in samples if len(sample.labels)]
     chosen = evenly_spaced(labelled or samples, count)
-    on_the_sheet = []
+    on_the_sheet: list[np.ndarray] = []
     for sample, stem in zip(chosen, unique_names(sample.image.stem for sample in chosen), strict=True):
         picture = _picture(sample, dataset, imagery)
         write_image(folder / f"samples/{stem}.jpg", picture)

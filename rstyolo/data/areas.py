@@ -31,9 +31,9 @@ def within_area(sample: Sample, area: object) -> Sample:
 
 def cut_labels(labels: Labels, bounds: np.ndarray, window: np.ndarray) -> Labels:
     """Return the labels of a window, in its pixels. ``bounds`` are their envelopes. Whole ones keep their corners."""
-    is_near = ((bounds[:, :2] < window[2:]) & (bounds[:, 2:] > window[:2])).all(1)
-    near, bounds = labels[is_near], bounds[is_near]
-    is_cut = ((bounds[:, :2] < window[:2]) | (bounds[:, 2:] > window[2:])).any(1)
+    near_rows = np.flatnonzero(((bounds[:, :2] < window[2:]) & (bounds[:, 2:] > window[:2])).all(1))
+    near, bounds = labels[near_rows], bounds[near_rows]
+    is_cut = np.asarray(((bounds[:, :2] < window[:2]) | (bounds[:, 2:] > window[2:])).any(1))
     keep = ~is_cut
     if is_cut.any():
         seen, fitted, scraps = clip_boxes(near.boxes[is_cut], tuple(window))

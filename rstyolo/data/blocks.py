@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -66,6 +66,16 @@ def _divide(window: np.ndarray, bounds: np.ndarray, count: int, margin: float) -
     return _divide(first, before, first_count, margin) + _divide(second, after, count - first_count, margin)
 
 
+def _bounds_of_area(area: Any, block: np.ndarray) -> np.ndarray:
+    """Shrink a block to the part of the area in it, with room for objects that reach out of the area."""
+    import shapely
+
+    x0, y0, x1, y1 = shapely.intersection(area, shapely.box(*block)).bounds
+    starts = np.fmax(block[:2], (x0 - _MARGIN, y0 - _MARGIN))
+    ends = np.fmin(block[2:], (x1 + _MARGIN, y1 + _MARGIN))
+    return np.concatenate((starts, ends)).round().astype(int)
+
+
 def plan_blocks(scene: Sample, seed: int) -> dict[str, list[Window]] | None:
     """Choose the blocks of train and val, with about a fifth of the labels in val. None if the scene cannot be cut.
 
@@ -79,6 +89,8 @@ def plan_blocks(scene: Sample, seed: int) -> dict[str, list[Window]] | None:
     blocks = np.array(_divide(window, envelopes(boxes), 10 if len(boxes) >= 200 else 5, margin))
     if len(blocks) < 2:
         return None
+    if scene.area is not None:
+        blocks = np.array([_bounds_of_area(scene.area, block) for block in blocks])
     centres = boxes[:, None, :2]
     counts = ((centres >= blocks[:, :2]) & (centres < blocks[:, 2:])).all(2).sum(0)
     in_val = np.zeros(len(blocks), bool)
@@ -102,5 +114,5 @@ def cut_blocks(scene: Sample, windows: Sequence[Window]) -> list[Sample]:
         labels = replace(scene.labels, ignored=scene.labels.ignored | ~is_whole)
         if block := cut_sample(replace(scene, labels=labels), window):
             stem = f"{scene.image.stem[:48]}_{x0}-{x1}_{y0}-{y1}"
-            blocks.append(replace(block, image=save_cutout(scene.image, window, Path(folder, stem))))
+            blocks.append(replace(block, image=save_cutout(scene.image, window, folder / stem)))
     return blocks

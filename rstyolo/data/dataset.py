@@ -7,15 +7,15 @@ from typing import Any
 
 from rstyolo.data import checks
 from rstyolo.data.areas import within_area
-from rstyolo.data.blocks import cut_blocks, plan_blocks
+from rstyolo.data.blocks import cut_blocks
 from rstyolo.data.discovery.spec import DatasetSpec, find_spec
 from rstyolo.data.discovery.videos import video_frame
-from rstyolo.data.holdout import has_objects, hold_out
 from rstyolo.data.labels.classes import ClassIndex
 from rstyolo.data.problems import ProblemKind, Problems
 from rstyolo.data.records import Dataset, Sample
 from rstyolo.data.scanning import Scan, scan
 from rstyolo.data.splits import list_line, split_images
+from rstyolo.data.val_split import make_val_split
 from rstyolo.options.base import DataOptions
 from rstyolo.utils import console
 from rstyolo.utils.errors import UserError
@@ -77,22 +77,6 @@ def _settings(spec: DatasetSpec, found: Scan) -> dict[str, Any]:
     return given | {"protocol": protocol, "symmetry": symmetry, "round": round_classes, "headings": headings}
 
 
-def _keys_to_read_back(spec: DatasetSpec, found: Scan) -> dict[str, object]:
-    """Return a YAML's keys, but for the splits. Paths are relative where they can be, so that the data may move."""
-
-    def written(path: Path) -> str:
-        return (path.relative_to(spec.root) if path.is_relative_to(spec.root) else path).as_posix()
-
-    optional = {
-        "annotations": [written(path) for path in spec.annotations.get("train", ())],
-        "aoi": spec.aoi and written(spec.aoi),
-        "class_field": spec.class_field,
-        "crs": spec.crs,
-    }
-    keys = {"path": str(spec.root), "names": list(found.names), "labels": found.format, **spec.settings}
-    return keys | {key: value for key, value in optional.items() if value}
-
-
 def _within_aoi(spec: DatasetSpec, aoi: Path, splits: _Splits) -> _Splits:
     """Bound each image by the area of interest, and leave out those that it misses."""
     from rstyolo.data.formats.layers import read_area
@@ -108,32 +92,6 @@ def _within_aoi(spec: DatasetSpec, aoi: Path, splits: _Splits) -> _Splits:
     return bounded
 
 
-def _make_val_split(spec: DatasetSpec, samples: list[Sample], seed: int) -> tuple[_Splits, dict[str, object]]:
-    """Return train and val, and the YAML keys that are needed to find them again besides the lists of their images."""
-    labelled = [sample for sample in samples if has_objects(sample)]
-    if len(labelled) > 1:
-        train, val = hold_out(samples, seed)
-        console.note(
-            f"{spec.source} has no val split: seed {seed} gives {len(train)} images to train, {len(val)} to val"
-        )
-        return {"train": train, "val": val}, {}
-    windows = plan_blocks(labelled[0], seed) if labelled else None
-    if windows is None:
-        raise UserError(
-            f"{spec.source} has no val split, and too few labels to make one from: label a second image, or objects "
-            "that lie far apart in a large one, or write a YAML that names train and val"
-        )
-    (scene,) = labelled
-    blocks = {split: cut_blocks(scene, own) for split, own in windows.items()}
-    console.note(
-        f"Only {scene.image.name} has labels, so it is cut into blocks that do not touch: "
-        f"{len(blocks['train'])} to train, {len(blocks['val'])} to val"
-    )
-    if spec.aoi is None:
-        console.note("The blocks keep near the labels. To say which ground is labelled, give a polygon file as aoi=")
-    return blocks, {"blocks": {split: list(map(list, own)) for split, own in windows.items()}, "scene": scene.image}
-
-
 def _in_blocks(spec: DatasetSpec, splits: _Splits) -> _Splits:
     """Return the blocks that the YAML names, in place of their scene."""
     blocks = dict(splits)
@@ -142,6 +100,24 @@ def _in_blocks(spec: DatasetSpec, splits: _Splits) -> _Splits:
             raise UserError(f"{spec.source}: blocks goes with one image, and {split} has {len(splits[split])}")
         blocks[split] = cut_blocks(splits[split][0], spec.blocks[split])
     return blocks
+
+
+def _narrowed(spec: DatasetSpec, splits: _Splits, train: list[Path], problems: Problems, all_splits: bool) -> _Splits:
+    """Narrow the splits to the area, to their blocks, and to the images that are not in ``train``.
+
+    With ``all_splits``, as for ``inspect`` and ``convert``, shared images are only reported.
+    """
+    if spec.aoi:
+        splits = _within_aoi(spec, spec.aoi, splits)
+    if spec.blocks:
+        return _in_blocks(spec, splits)
+    if all_splits:
+        checks.report_shared(splits, problems)
+        return splits
+    return {
+        split: samples if split == "train" else checks.without_training_images(split, samples, train, problems)
+        for split, samples in splits.items()
+    }
 
 
 def _find_images(
@@ -196,24 +172,15 @@ def read_dataset(
         if cause := checks.all_ignored(split, own):
             stops_training = split == sources.get("train") and splits is not None
             problems.add(ProblemKind.FAULT if stops_training else ProblemKind.ALL_IGNORED, cause)
-    if spec.aoi and not problems.has_faults:
-        samples = _within_aoi(spec, spec.aoi, samples)
-
-    if spec.blocks and not problems.has_faults:
-        samples = _in_blocks(spec, samples)
-    elif splits is None:
-        checks.report_shared(samples, problems)
-    elif "train" in images:
-        for split in samples.keys() - {"train"}:
-            samples[split] = checks.without_training_images(split, samples[split], images["train"], problems)
-
+    if not problems.has_faults:
+        samples = _narrowed(spec, samples, images.get("train", []), problems, all_splits=splits is None)
     samples = {split: samples[source] for split, source in sources.items()}
     made_split = None
     if "val" in sources and sources.get("train") == sources["val"]:
         if not problems.has_faults:
-            made, split_keys = _make_val_split(spec, samples["train"], seed)
-            samples |= made
-            made_split = _keys_to_read_back(spec, found) | split_keys
+            made = make_val_split(spec, found, samples["train"], seed)
+            samples |= made.samples
+            made_split = made.keys
     elif any(split != source for split, source in sources.items()):
         console.note(f"{spec.source} has no splits, so all of its images are taken")
     return Dataset(
@@ -241,7 +208,7 @@ def store_split(dataset: Dataset, folder: Path) -> Path | None:
     """Write a split that we made into a run folder, and return the YAML that loads it again; None for any other."""
     if dataset.made_split is None:
         return None
-    keys = dict(dataset.made_split)
+    keys: dict[str, Any] = dict(dataset.made_split)
     scene = keys.pop("scene", None)  # blocks lie in the cache, so the scene that they are cut from is listed
     lists = {}
     for split, samples in dataset.splits.items():

@@ -91,7 +91,8 @@ def hold_out(samples: Sequence[Sample], seed: int) -> tuple[list[Sample], list[S
     empty = [group for group in groups if not any(map(has_objects, group))]
     val = _take_share(labelled)
     if not val and len(labelled) > 1:
-        val = list(min(labelled, key=len))
+        smallest = min(labelled, key=len)
+        val = smallest.copy()
     largest = max(labelled, key=len)
     is_one_recording = len(val) < VAL_SHARE / 4 * len(largest)
     if is_one_recording and sum(map(has_objects, largest)) > 1:

@@ -62,6 +62,7 @@ class Problems:
 
     def raise_faults(self) -> None:
         """Raise the faults, if there are any."""
-        if faults := list(dict.fromkeys(self.found.get(ProblemKind.FAULT, []))):
+        faults = list(dict.fromkeys(self.found.get(ProblemKind.FAULT, [])))
+        if faults:
             rest = [f"and {len(faults) - 3} more: rstyolo inspect lists them all"] if len(faults) > 3 else []
             raise UserError("\n".join(faults[:3] + rest))

@@ -34,7 +34,8 @@ def fit_imagery(samples: Sequence[Sample], bands: tuple[int, ...] | None = None)
     """
     imagery = Imagery(bands and tuple(bands))
     deep = [sample for sample in evenly_spaced(samples, _HEADERS_READ) if read_header(sample.image).deep]
-    ground, objects = [], []
+    ground: list[np.ndarray] = []
+    objects: list[np.ndarray] = []
     for sample in evenly_spaced(deep, _IMAGES_MEASURED):
         with open_raster(sample.image, imagery) as raster:
             values = ground_values(raster.mosaic())

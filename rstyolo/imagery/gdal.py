@@ -52,7 +52,7 @@ def vrt_sources(vrt: Path) -> list[Path]:
     sources = []
     for element in root.iter():
         # GDAL takes a setting from a child or from an attribute, in any case.
-        settings = [(child.tag.rpartition("}")[2], child.text or "") for child in element] + element.items()
+        settings = [(child.tag.rpartition("}")[2], child.text or "") for child in element] + list(element.items())
         files = [_local_file(vrt, value.strip()) for key, value in settings if key.lower() in _LINK_NAMES]
         if element.get("subClass") != "VRTRawRasterBand":  # whose file is bare pixels
             sources += files

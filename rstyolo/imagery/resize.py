@@ -13,12 +13,16 @@ def _halve(image: np.ndarray) -> np.ndarray:
     return cv2.resize(image, (image.shape[1] // 2, image.shape[0] // 2), interpolation=cv2.INTER_AREA)
 
 
+def _can_halve(side: int, wanted: int) -> bool:
+    return side % 2 == 0 and side >= 2 * wanted
+
+
 def resize(image: np.ndarray, width: int, height: int) -> np.ndarray:
     """Resize without aliasing. Returns ``image`` itself if it has that size already.
 
     OpenCV's area filter is fast only for exact halving, so one gentle linear step covers the rest of the ratio.
     """
-    while image.shape[1] >= 2 * width and image.shape[0] >= 2 * height and not (image.shape[0] | image.shape[1]) & 1:
+    while _can_halve(image.shape[1], width) and _can_halve(image.shape[0], height):
         image = _halve(image)
     if image.shape[:2] == (height, width):
         return image

@@ -67,7 +67,7 @@ class DataYaml:
     def annotations(self) -> dict[str, list[str]]:
         """Return where the labels of each split are said to be."""
         given = self.keys.get("annotations", {})
-        by_split = given if isinstance(given, dict) else dict.fromkeys(SPLITS, given)
+        by_split: dict[str, Any] = given if isinstance(given, dict) else dict.fromkeys(SPLITS, given)
         return {_SPLIT_SPELLINGS.get(key, key): self._as_texts("annotations", value) for key, value in by_split.items()}
 
     def names(self) -> tuple[str, ...] | None:

@@ -19,7 +19,8 @@ def _sides(name: str, rng: np.random.Generator) -> tuple[float, float]:
     if name == "needle":
         return rng.uniform(80, 160), rng.uniform(5, 8)
     if name == "square":
-        return (side := rng.uniform(30, 70)), side
+        side = rng.uniform(30, 70)
+        return side, side
     length = rng.uniform(60, 120)
     return length, length / (rng.uniform(3, 5) if name == "bar" else rng.uniform(2, 3))
 
@@ -45,6 +46,13 @@ def _cover(inside: np.ndarray) -> np.ndarray:
     return np.clip(inside + 0.5, 0, 1)
 
 
+def _contrasting_colour(ground: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    while True:
+        colour = rng.uniform(0, 255, 3)
+        if abs(colour - ground).mean() >= 60 and abs((colour - ground).mean()) >= 30:
+            return colour
+
+
 def _paint(image: np.ndarray, name: str, box: np.ndarray, rng: np.random.Generator) -> None:
     x0, y0, x1, y1 = (envelopes(box) + np.array([-1, -1, 2, 2])).astype(int).clip(0, SIDE)
     u, v = to_box_frame(np.arange(x0, x1) + 0.5, np.arange(y0, y1)[:, None] + 0.5, box)
@@ -57,9 +65,7 @@ def _paint(image: np.ndarray, name: str, box: np.ndarray, rng: np.random.Generat
     else:
         alpha = _cover(w / 2 - abs(u)) * _cover(h / 2 - abs(v))
     patch = image[y0:y1, x0:x1]
-    ground = patch.mean((0, 1))
-    while abs((colour := rng.uniform(0, 255, 3)) - ground).mean() < 60 or abs((colour - ground).mean()) < 30:
-        continue
+    colour = _contrasting_colour(patch.mean((0, 1)), rng)
     patch += alpha[..., None] * (colour - patch)
 
 
