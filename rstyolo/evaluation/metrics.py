@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, fields
 from functools import cached_property
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
@@ -103,30 +103,6 @@ class Metrics(ClassMetrics):
             "false_in_empty_images": self.by_image.false_in_empty_images(),
             "classes": {name: figures.to_json() for name, figures in self.classes.items()},
         }
-
-    # Ultralytics' names, so that `metrics.box.map50` and the like go on working.
-
-    @property
-    def box(self) -> Self:
-        return self
-
-    @property
-    def mp(self) -> float | None:
-        return self.precision
-
-    @property
-    def mr(self) -> float | None:
-        return self.recall
-
-    @property
-    def maps(self) -> np.ndarray:
-        """Each class's mAP50-95; NaN where it has no instances."""
-        return np.array([figures.map for figures in self.classes.values()], float)
-
-    @property
-    def results_dict(self) -> dict[str, float | None]:
-        values = {"precision": self.precision, "recall": self.recall, "mAP50": self.map50, "mAP50-95": self.map}
-        return {**{f"metrics/{name}(B)": value for name, value in values.items()}, "fitness": self.map}
 
 
 def _class_curves(
