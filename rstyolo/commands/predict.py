@@ -28,8 +28,6 @@ from rstyolo.visualize.frames import FramePainter
 
 if TYPE_CHECKING:
     from rstyolo.commands.track import VideoTracker
-else:
-    VideoTracker = object
 
 _SCENE_BYTES = 2**24
 

@@ -42,6 +42,8 @@ class OutputNames:
 
     def _output_of(self, path: str) -> str | None:
         path = normalize_name(path)
+        if len(self._images) == 1 and not self._videos and not any(stem in path for stem in self._images):
+            return self._whole_run.get(path)  # a loop over single images lists a growing folder each time
         for patterns, stems in ((_OF_AN_IMAGE, self._images), (_OF_A_VIDEO, self._videos)):
             for pattern, output in patterns.items():
                 if (match := re.fullmatch(pattern, path)) and match[1] in stems:

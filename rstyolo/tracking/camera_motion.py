@@ -108,8 +108,8 @@ def _align(key: _KeyFrame, grey: np.ndarray, guess: np.ndarray) -> tuple[np.ndar
     start = key.features[((expected > 4) & (expected < (width - 4, height - 4))).all(axis=1)]
     if not len(start):
         return None
-    end, is_found, _ = cv2.calcOpticalFlowPyrLK(key.grey, _seen_from_key(grey, guess), start, None, winSize=(15, 15))
-    is_found = is_found[:, 0] > 0
+    end, status, _ = cv2.calcOpticalFlowPyrLK(key.grey, _seen_from_key(grey, guess), start, None, winSize=(15, 15))
+    is_found = np.asarray(status[:, 0], bool)
     return _fit(start[is_found], _mapped(end, guess)[is_found].astype(np.float32), key.cells)
 
 

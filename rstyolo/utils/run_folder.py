@@ -6,6 +6,7 @@ has corrected since counts as the user's file.
 
 import fnmatch
 import json
+import os
 import re
 import time
 import zlib
@@ -40,6 +41,7 @@ class _Record:
 
     checksums: dict[str, str] = field(default_factory=dict)
     unfinished: set[float] = field(default_factory=set)  # start times of the runs that were killed
+    adopted: float = float("-inf")  # when a folder from before records got this one
 
     @classmethod
     def read(cls, folder: Path) -> "_Record":
@@ -54,6 +56,8 @@ class _Record:
         if "files" in entry:
             self.checksums |= entry["files"]
             self.unfinished.discard(entry["started"])
+        elif "adopted" in entry:
+            self.adopted = entry["adopted"]
         else:
             self.unfinished.add(entry["started"])
 
@@ -82,14 +86,14 @@ def _as_test(outputs: Outputs) -> Callable[[str], object]:
 
 def _files(folder: Path, levels: int = 3) -> Iterator[str]:
     """Yield the relative paths of a folder's files, also through links, since a write would go through them."""
-    with suppress(PermissionError):
-        for path in sorted(folder.iterdir()):
-            if path.name.startswith("."):
+    with suppress(PermissionError), os.scandir(folder) as entries:
+        for entry in sorted(entries, key=lambda entry: entry.name):
+            if entry.name.startswith("."):
                 continue
-            if not path.is_dir():
-                yield path.name
+            if not entry.is_dir():
+                yield entry.name
             elif levels > 1:
-                yield from (f"{path.name}/{name}" for name in _files(path, levels - 1))
+                yield from (f"{entry.name}/{name}" for name in _files(folder / entry.name, levels - 1))
 
 
 def _predates_records(folder: Path) -> bool:
@@ -105,7 +109,8 @@ def _predates_records(folder: Path) -> bool:
 
 
 def _set_aside(folder: Path, names: list[str]) -> None:
-    backup = new_run_folder(str(folder), "earlier", exist_ok=False)
+    is_free = not any((folder / "earlier" / name).exists() for name in names)
+    backup = new_run_folder(str(folder), "earlier", exist_ok=is_free)
     for name in names:
         (backup / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).rename(backup / name)
@@ -115,16 +120,20 @@ def _set_aside(folder: Path, names: list[str]) -> None:
 def _clear(folder: Path, writes: Outputs, outdates: Outputs, reads: Iterable[Path]) -> None:
     """Delete our outputs of earlier runs. Before anything is touched, refuse if a user's file is in the way."""
     will_write, is_outdated = _as_test(writes), _as_test(outdates)
-    record, is_old_run = _Record.read(folder), _predates_records(folder)
-    killed_at = min(record.unfinished, default=float("inf"))
-    names = [name for name in _files(folder) if will_write(name) or is_outdated(name)]
-    inputs = {path.resolve() for path in reads} if names else set()
+    if _predates_records(folder):
+        _append(folder, {"adopted": time.time() + _CLOCK_SLACK})
+    names = [name for name in _files(folder) if is_outdated(name) or will_write(name)]
+    if not names:
+        return
+    record, inputs = _Record.read(folder), {path.resolve() for path in reads}
+    killed_at = min(record.unfinished, default=float("inf")) - _CLOCK_SLACK
     ours, unsure, users = [], [], []
     for name in names:
         path = folder / name
+        changed_at = path.lstat().st_mtime
         if record.checksums.get(name) == _checksum(path):
             ours.append(name)
-        elif is_old_run or (path.lstat().st_mtime > killed_at - _CLOCK_SLACK and will_write(name)):
+        elif changed_at < record.adopted or (changed_at > killed_at and will_write(name)):
             unsure.append(name)
         elif will_write(name):
             users.append(name)

@@ -32,7 +32,7 @@ def caption_height(shape: Sequence[int], detections: Detections) -> int:
     """Return a height that can be read on an image of this height and width, and is less beside small objects."""
     mean_side = (shape[0] + shape[1]) / 2
     length = np.median(detections.xywhr[:, 2]) if len(detections) else mean_side
-    return max(round(np.clip(length / 2, mean_side / 150, mean_side / 50)), _LEAST_HEIGHT)
+    return max(round(np.clip(length / 3, mean_side / 150, mean_side / 50)), _LEAST_HEIGHT)
 
 
 @cache
@@ -93,7 +93,9 @@ def draw_captions(
     below = (bottoms - (style.height // 2, -_CELL)).astype(int).tolist()
     all_have_room = True
     for row, colour in enumerate(colours.tolist()):
-        patches = [tag(word, style.height, colour_of(colour), style.ink) for word in _words(detections, row, names, style)]
+        patches = [
+            tag(word, style.height, colour_of(colour), style.ink) for word in _words(detections, row, names, style)
+        ]
         if space.place(patches, (above[row], below[row])):
             continue
         all_have_room = False

@@ -58,9 +58,12 @@ def test_reuse_deletes_our_stale_outputs_and_keeps_all_else():
 def test_a_run_without_a_record_is_reused_and_its_files_are_kept():
     write("run/metrics.json", '{"mae_theta": 0}')
     write("run/labels/a.txt", "perhaps corrected")
+    write("run/b.jpg", "of another source")
     run_writing("metrics.json")
     assert contents()["earlier/labels/a.txt"] == "perhaps corrected" and contents()["metrics.json"] == "ours"
     assert not Path("run/labels").exists()
+    run_writing("b.jpg", writes=["b.jpg"])
+    assert contents()["earlier/b.jpg"] == "of another source"
 
 
 def test_a_killed_run_is_reused_but_older_files_stay_the_users():

@@ -40,7 +40,7 @@ class FFmpegVideo(Video):
         except av.FFmpegError as error:  # its own text holds the address, with any password
             reason = "it did not answer" if isinstance(error, av.ExitError) else error.strerror
             raise UserError(f"{name} cannot be opened as a video: {reason}") from None
-        self._stream = self._container.streams.best("video")
+        self._stream: Any = self._container.streams.best("video")
         if self._stream is None or self._stream.codec_context is None:
             self.close()
             raise UserError(f"{name} holds no video that can be decoded")
