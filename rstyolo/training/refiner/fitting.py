@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor
 
 from rstyolo.backends.devices import memory_format
 from rstyolo.backends.torch import TorchBackend
@@ -24,6 +23,7 @@ from rstyolo.options.train import Schedule, TrainOptions
 from rstyolo.structures.metadata import ModelMetadata
 from rstyolo.training.optimizers import build_optimizer
 from rstyolo.training.precision import autocast, training_dtype
+from rstyolo.training.refiner.augment import augment_crops, regularisation
 from rstyolo.training.refiner.examples import ExampleSampler, TrainImage
 from rstyolo.training.refiner.loss import Targets, refiner_losses
 from rstyolo.utils import console
@@ -33,6 +33,8 @@ from rstyolo.utils.threads import parallel_map
 BATCH = 64
 _ROUND = 50  # steps whose examples are drawn together; a run resumes at the start of one
 _WARMUP_STEPS = 50
+_FIXED_NORMALISATION = 0.7  # from this share of the run on, so that the batches' own statistics add no noise
+_SETTLING_STEPS = 200  # but not before the running statistics have settled
 _SAVE_SECONDS = 60
 _PROPOSAL_SCORE = 0.05
 _SHARD_PIXELS = 2**29  # of the images that are in memory at once: 2 GiB with their pyramids
@@ -61,15 +63,6 @@ def _shards(samples: Sequence[Sample], steps: int, seed: int) -> list[list[Sampl
     groups = [[samples[index] for index in order[start::count]] for start in range(count)]
     labelled = [group for group in groups if any(not sample.labels.ignored.all() for sample in group)]
     return labelled[: max(1, steps // _LEAST_SHARD_STEPS)]
-
-
-def _vary_colours(crops: Tensor, generator: torch.Generator) -> Tensor:
-    """Change the brightness and tint of (N, H, W, 3) crops, and add a little noise."""
-    count = len(crops)
-    brightness = (0.25 * torch.randn(count, 1, 1, 1, generator=generator)).exp()
-    tint = 1 + 0.06 * torch.randn(count, 1, 1, 3, generator=generator)
-    noise = torch.randn(*crops.shape[:3], 1, generator=generator) * torch.rand(count, 1, 1, 1, generator=generator)
-    return torch.addcmul(2 * noise.to(crops.device), crops.float(), (brightness * tint).to(crops.device))
 
 
 class RefinerTrainer:
@@ -116,15 +109,17 @@ class RefinerTrainer:
         mirrors = bool(self.options.fliplr or self.options.flipud)
         return ExampleSampler(images, self.meta, round_classes, mirrors)
 
-    def _round(self, sampler: ExampleSampler, progress: float) -> None:
+    def _round(self, sampler: ExampleSampler, progress: float, strength: float) -> None:
+        self.refiner.train(progress < _FIXED_NORMALISATION or self.step < _SETTLING_STEPS)
         rng = np.random.default_rng((self.options.seed, self.step))
         generator = torch.Generator().manual_seed(int(rng.integers(2**62)))
         steps = _ROUND if self.budget.seconds else min(_ROUND, self.budget.steps - self.step)
         examples = sampler.draw(steps * BATCH, rng)
         for start in range(0, len(examples), BATCH):
             batch = examples[start : start + BATCH]
-            crops = _vary_colours(torch.from_numpy(sampler.crops(batch, rng)).to(self.device), generator)
             targets = Targets.of(batch, self.device)
+            crops = torch.from_numpy(sampler.crops(batch, rng)).to(self.device)
+            crops = augment_crops(crops, targets, strength, generator)
             with autocast(self.device, self.dtype):
                 output = self.refiner(crops, roi_log_sides(targets.boxes))
             loss = torch.stack(list(refiner_losses(output, targets).values())).sum()
@@ -139,6 +134,8 @@ class RefinerTrainer:
     def train(self, samples: Sequence[Sample], round_classes: Sequence[int], save: Callable[[], None]) -> None:
         """Use up the budget. ``save`` is called every minute, at points from which the run resumes exactly."""
         shards = _shards(samples, self.budget.steps, self.options.seed)
+        labels = sum(len(sample.labels) for shard in shards for sample in shard)
+        strength = regularisation(self.budget.steps * BATCH, labels)
         started = time.monotonic() - self.seconds
         saved = self.seconds
         loaded, sampler = -1, None
@@ -149,7 +146,7 @@ class RefinerTrainer:
                     sampler = None  # frees the images before the next are read
                     loaded, sampler = shard, self._sampler(shards[shard], round_classes)
                 assert sampler
-                self._round(sampler, progress)
+                self._round(sampler, progress, strength)
                 self.seconds = time.monotonic() - started
                 if self.seconds - saved >= _SAVE_SECONDS:
                     save()

@@ -18,7 +18,7 @@ _FRONT_GAIN = 0.5
 _ERROR_GAIN = 0.1
 _LARGEST_DELTA = 8.0
 _LEAST_ERROR = 0.005  # in the turn's unit; keeps the logarithm of an exact answer finite
-_EVEN_ERROR = 0.02  # examples that are expected to err less than this all count alike
+_EVEN_ERROR = 0.01  # examples that are expected to err less than this all count alike
 
 
 class Targets(NamedTuple):
