@@ -83,6 +83,11 @@ class Trainer:
         return metric_columns(self.val_metrics)
 
     @property
+    def loss_names(self) -> tuple[str, ...]:
+        """The terms of the loss."""
+        return tuple(self.tloss)
+
+    @property
     def fitness(self) -> float | None:
         """The latest mAP50-95."""
         return self.metrics[FITNESS]

@@ -22,9 +22,10 @@ from rstyolo.training.calibration import calibrate
 from rstyolo.utils.errors import UserError
 from rstyolo.utils.threads import parallel_map
 
-QUICK_VIEWS = (1, 1, 2)
-PRECISE_VIEWS = (1, 1, 1, 4, 4)
-_WORTH_THE_TIME = 0.85  # the precise passes are used if they leave at most this share of the median angle error
+_VIEWS = ((1, 1), (1, 1, 2), (1, 1, 1, 4, 4))
+"""Schedules of passes, the quickest first. A slower one is used only if it clearly gains."""
+
+_CLEAR_ANGLE_GAIN = 0.85  # it leaves at most this share of the median angle error
 _CLEAR_GAIN = 0.01  # in mAP50-95; a smaller gain over an earlier choice may be chance
 _ROUNDING = 1e-9
 
@@ -59,6 +60,11 @@ def is_no_worse(after: ClassMetrics, before: ClassMetrics) -> bool:
     return angles_hold and after.map50 >= before.map50 - _ROUNDING and after.map >= before.map - _ROUNDING
 
 
+def _clearly_better(after: Metrics, before: Metrics) -> bool:
+    tighter = (after.map or 0) > (before.map or 0) + _CLEAR_GAIN
+    return tighter or (after.median_theta or math.inf) < _CLEAR_ANGLE_GAIN * (before.median_theta or 0)
+
+
 class Selection:
     """Holds the detector's proposals on the validation split, and scores ways to refine them."""
 
@@ -87,13 +93,17 @@ class Selection:
         return self._evaluate([refine(proposals, reading, meta, self.pipeline.options) for proposals, reading in pairs])
 
     def _choose_views(self, network: RefinerNetwork) -> tuple[int, ...]:
-        self.readings = {QUICK_VIEWS: [], PRECISE_VIEWS: []}
+        self.readings = {views: [] for views in _VIEWS}
         for frame, proposals in zip(self._frames(), self.proposals, strict=True):
             for views, readings in self.readings.items():
                 readings.append(read_frame(frame, proposals, network, views))
         full = [_CHOICES[0]] * len(self.dataset.names)
-        quick, precise = (self.score(_settings(views, full)).median_theta for views in self.readings)
-        return PRECISE_VIEWS if quick and precise is not None and precise <= _WORTH_THE_TIME * quick else QUICK_VIEWS
+        scores = {views: self.score(_settings(views, full)) for views in _VIEWS}
+        chosen = _VIEWS[0]
+        for views in _VIEWS[1:]:
+            if _clearly_better(scores[views], scores[chosen]):
+                chosen = views
+        return chosen
 
     def _worse_classes(self, metrics: Metrics) -> list[int]:
         before = self.unrefined.classes
