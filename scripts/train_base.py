@@ -1,6 +1,6 @@
 """Train the base weights from random ones. Run it again with the same arguments to go on after a stop.
 
-    python scripts/train_base.py --data datasets --work runs/base --hours 3
+    python scripts/train_base.py --data datasets --work runs/base --epochs 100
 
 ``--data`` holds ssdd/data.yaml (Apache-2.0) and hit-uav/data.yaml (CC BY 4.0). Only their training splits are read.
 """
@@ -81,12 +81,12 @@ def main() -> None:
     parser.add_argument("--data", type=Path, required=True, help="the folder that holds ssdd and hit-uav")
     parser.add_argument("--work", type=Path, default=Path("runs/base"), help="the folder for scenes and runs")
     parser.add_argument("--scenes", type=int, default=8000, help="how many scenes to draw")
-    parser.add_argument("--hours", type=float, default=3, help="how long to train the detector")
+    parser.add_argument("--epochs", type=int, default=100, help="the detector's passes over the scenes")
     arguments = parser.parse_args()
 
     scenes = draw_scenes(arguments.data, arguments.work / "scenes", arguments.scenes)
     recipe = {"imgsz": 256, "batch": 16, "turned": 0.5, "val": False, "plots": False, "patience": 0}
-    detector = train(arguments.work / "detector", model="rst26n.yaml", data=scenes, time=arguments.hours, **recipe)
+    detector = train(arguments.work / "detector", model="rst26n.yaml", data=scenes, epochs=arguments.epochs, **recipe)
     print(detector)
 
 
