@@ -111,6 +111,12 @@ class RSTModel(BaseModel):
         detector.refiner = None
         return detector.eval().requires_grad_(False).fuse(verbose=False)
 
+    def body(self) -> nn.Module:
+        """Like ``for_inference``, but the copy returns the feature maps that the head would read."""
+        body = self.for_inference()
+        body._replace(-1, nn.Identity())
+        return body
+
 
 class StockModel(RSTModel):
     """A stock model as it is. It can get a second stage, but to be trained further it needs our head."""

@@ -16,8 +16,9 @@ from rstyolo.options.train import TrainOptions
 from rstyolo.utils import console
 from rstyolo.utils.errors import UserError
 
-_OTHER_MEANING = re.compile(r".*\.cv[24]\.\d+\.2\.(weight|bias)")  # the last box and angle layers of a stock head
-_TAKEN_OVER_WIDTH = 32  # least hidden channels of the angle branch
+_OTHER_MEANING = re.compile(r"model\.\d+\.cv[24]\.\d+\.2\.(weight|bias)")  # the last box and angle layers of a stock head
+_NECK = "rst-mobilenetv4.yaml"  # for backbone= without model=
+_TAKEN_OVER_WIDTH = 32  # least hidden channels of the box and angle branches
 
 
 class Weights(NamedTuple):
@@ -40,16 +41,20 @@ def _from_checkpoint(name: str) -> tuple[Weights, dict[str, object]]:
         last_class_layer = next(x for k, x in checkpoint.tensors.items() if k.endswith(".cv3.0.2.weight"))
         architecture["class_width"] = last_class_layer.size(1)
         return Weights(architecture, checkpoint.tensors, names), inherited
-    head = f"model.{len(architecture['backbone']) + len(architecture['head']) - 1}."
-    tensors = {k: x for k, x in checkpoint.tensors.items() if not (k.startswith(head) and _OTHER_MEANING.fullmatch(k))}
+    tensors = {key: x for key, x in checkpoint.tensors.items() if not _OTHER_MEANING.fullmatch(key)}
     architecture["angle_width"] = _TAKEN_OVER_WIDTH
+    architecture["box_width"] = max(architecture["box_width"], _TAKEN_OVER_WIDTH)
     if not has_stock_obb_head:
         return Weights(architecture, tensors, names), {}
     return Weights(architecture, tensors, names, checkpoint), {"imgsz": checkpoint.meta.imgsz}
 
 
-def _from_yaml(options: TrainOptions) -> Weights:
-    architecture = read_architecture(options.model)
+def _from_yaml(name: str, options: TrainOptions) -> Weights:
+    architecture = read_architecture(name)
+    if options.backbone:
+        if not isinstance(architecture["backbone"], str):
+            raise UserError(f"{name} has a backbone of its own: leave out model=, or name one such as {_NECK}")
+        architecture["backbone"] = options.backbone
     tensors: dict[str, Tensor] = {}
     if isinstance(architecture["backbone"], str):
         architecture["backbone"], tensors = fetch_backbone(architecture["backbone"], options.pretrained is True)
@@ -61,8 +66,12 @@ def _from_yaml(options: TrainOptions) -> Weights:
 
 def starting_point(options: TrainOptions) -> tuple[Weights, dict[str, object]]:
     """Return the architecture and weights that the keys name, and the keys that a checkpoint was trained with."""
+    if options.backbone and options.model == TrainOptions.model:
+        return _from_yaml(_NECK, options), {}
     if options.model.lower().endswith((".yaml", ".yml")):
-        return _from_yaml(options), {}
+        return _from_yaml(options.model, options), {}
+    if options.backbone:
+        raise UserError(f"{options.model} has a backbone already: leave out model= or backbone=")
     if options.model.lower().endswith(".onnx"):
         raise UserError(f"{options.model} is an export, which cannot be trained; give the .pt that it came from")
     if isinstance(options.pretrained, str):
