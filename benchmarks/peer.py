@@ -31,7 +31,7 @@ def train_and_predict(data: Path, out: Path, settings: dict[str, Any]) -> None:
 
     copy = shutil.copytree(data, out / "data", dirs_exist_ok=True)  # its scan writes into the data's folder
     seconds: list[float] = []
-    model = YOLO("yolo26n-obb.yaml")
+    model = YOLO(settings.pop("model", "yolo26n-obb.yaml"))
     model.add_callback("on_fit_epoch_end", lambda _: seconds.append(time.process_time()))
     common = {"project": str(out), "exist_ok": True, "device": "cpu", "imgsz": settings.pop("imgsz")}
     model.train(data=str(copy / "data.yaml"), name="train", plots=False, amp=False, **common, **settings)

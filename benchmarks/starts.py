@@ -1,0 +1,127 @@
+"""Compare the places that training can start from: random weights, the base weights, a stock model and ImageNet."""
+
+import argparse
+import json
+import os
+import random
+import shutil
+import subprocess
+import sys
+from fnmatch import fnmatch
+from pathlib import Path
+
+from benchmarks.accuracy import RECIPE
+from benchmarks.machine import RESULTS, ROOT, markdown, processor
+from benchmarks.runs import Run
+from rstyolo.commands import val
+from rstyolo.data.dataset import load_dataset
+from rstyolo.evaluation.table import format_degrees, format_score
+from rstyolo.options.base import DataOptions
+from rstyolo.options.val import ValOptions
+
+FEW = 30
+"""A dataset's name with "-30" stands for so many of its training images, and all of its validation images."""
+
+_DATA_YAMLS = {"hrsc": "official.yaml", "nwpu": "data.yaml", "planes": "data.yaml"}
+_BUDGETS = {"hrsc-30": 60, "nwpu-30": 60, "planes-30": 60, "hrsc": 8, "nwpu": 8, "planes": 40}  # epochs
+_SHARED = {"imgsz": 256, "val": False}
+_DETECTOR = _SHARED | {"refine": False}
+_STARTS = {"random": "rst26n.yaml", "base": "rst26n-base.pt"}
+_PRETRAINED = "starts/nwpu/peer-pretrained"
+_IMAGENET = "mobilenetv4_conv_small.e2400_r224_in1k"
+
+RUNS = [
+    *(
+        Run(f"starts/{data}/{start}", data, _DETECTOR | {"epochs": epochs, "model": model})
+        for data, epochs in _BUDGETS.items()
+        for start, model in _STARTS.items()
+    ),
+    Run(_PRETRAINED, "nwpu", _SHARED | {"epochs": 36} | RECIPE),
+    Run("starts/nwpu/taken-over-1-epoch", "nwpu", _SHARED | {"epochs": 1, "refine_steps": 1500}, _PRETRAINED),
+    Run("starts/hrsc/peer-from-stock", "hrsc", _SHARED | {"epochs": 8} | RECIPE, _PRETRAINED),
+    Run("starts/hrsc/from-stock", "hrsc", _SHARED | {"epochs": 8, "refine_steps": 1500}, _PRETRAINED),
+    Run("starts/hrsc/from-imagenet", "hrsc", _SHARED | {"epochs": 8, "refine_steps": 1500, "backbone": _IMAGENET}),
+    Run("starts/hrsc/peer-from-imagenet", "hrsc", _SHARED | {"epochs": 8, "backbone": _IMAGENET} | RECIPE),
+]
+
+
+def _copy_dataset(name: str, data_root: Path, folder: Path) -> Path:
+    """Lay a dataset out as both sides read it."""
+    if (folder / "data.yaml").exists():
+        return folder
+    source = data_root / name.removesuffix(f"-{FEW}")
+    dataset = load_dataset(DataOptions(data=str(source / _DATA_YAMLS[source.name])), ("train", "val"))
+    splits = {split: sorted(sample.image for sample in samples) for split, samples in dataset.splits.items()}
+    if source.name != name:
+        splits["train"] = random.Random(0).sample(splits["train"], FEW)
+    for split, images in splits.items():
+        for kind in ("images", "labels"):
+            (folder / kind / split).mkdir(parents=True, exist_ok=True)
+        for image in images:
+            shutil.copy(image, folder / "images" / split)
+            shutil.copy(source / "labels" / image.parent.name / f"{image.stem}.txt", folder / "labels" / split)
+    shutil.copyfile(source / "data.yaml", folder / "data.yaml")
+    return folder
+
+
+def _train(run: Run, data: Path, work: Path) -> None:
+    out = work / run.name
+    settings = run.settings | ({"model": str(work / run.start / "train/weights/best.pt")} if run.start else {})
+    module = "benchmarks.peer" if "peer" in run.name else "benchmarks.ours"
+    shutil.rmtree(out, ignore_errors=True)
+    out.mkdir(parents=True)
+    with (out / "log.txt").open("w") as log:
+        command = [sys.executable, "-m", module, str(data), str(out), json.dumps(settings)]
+        subprocess.run(command, cwd=ROOT, env=os.environ | {"OMP_NUM_THREADS": "1"}, stdout=log, stderr=log, check=True)
+
+
+def _scores(run: Run, data: Path, out: Path) -> dict[str, dict[str, float]]:
+    """Score each way of predicting with the run's best weights. ``yolo predict`` has left its boxes in txt files."""
+    best = str(out / "train/weights/best.pt")
+    ways = {"rstyolo": {"model": best}}
+    if "peer" in run.name:
+        ways["yolo"] = {"predictions": str(out / "predict/labels")}
+    elif run.settings.get("refine", True):
+        ways["rstyolo refine=False"] = {"model": best, "refine": False}
+    place = {"data": str(data), "project": str(out), "name": "val", "exist_ok": True, "plots": False, "verbose": False}
+    scores = {way: val.run(ValOptions(**place, **keys)).metrics.to_json() for way, keys in ways.items()}
+    return {way: {name: score[name] for name in ("mAP50", "mAP50-95", "mae_theta")} for way, score in scores.items()}
+
+
+def _make(run: Run, data_root: Path, work: Path) -> None:
+    data, out = _copy_dataset(run.data, data_root, work / "starts-data" / run.data), work / run.name
+    if not (out / "seconds.json").exists():
+        _train(run, data, work)
+    seconds = json.loads((out / "seconds.json").read_text())
+    result = {"settings": run.settings, "processor": processor(), "scores": _scores(run, data, out)}
+    result["detector_seconds"] = round(seconds[-1]) if seconds else None
+    path = RESULTS / f"{run.name}.json"
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(json.dumps(result) + "\n")
+
+
+def _report() -> str:
+    rows = []
+    for run in RUNS:
+        result = run.stored() or {"scores": {}}
+        for way, score in result["scores"].items():
+            figures = format_score(score["mAP50"]), format_score(score["mAP50-95"]), format_degrees(score["mae_theta"])
+            rows.append([run.name.removeprefix("starts/"), way, *figures, str(result["detector_seconds"] or "-")])
+    return markdown(["Run", "Predicted by", "mAP50", "mAP50-95", "MAE_θ", "CPU seconds of the detector"], rows)
+
+
+def main() -> None:
+    """Make the runs that are asked for and not stored yet, then print all that are stored."""
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--data", type=Path, help="the folder of the datasets; without it, stored results are printed")
+    parser.add_argument("--work", type=Path, default=ROOT / "runs/benchmarks", help="where the runs are made")
+    parser.add_argument("--only", nargs="+", default=["*"], help="patterns of the runs' names, such as '*-30/*'")
+    asked = parser.parse_args()
+    for run in RUNS if asked.data else ():
+        if any(fnmatch(run.name, pattern) for pattern in asked.only) and not run.stored():
+            _make(run, asked.data.resolve(), asked.work.resolve())
+    print(_report())
+
+
+if __name__ == "__main__":
+    main()
