@@ -16,7 +16,9 @@ from rstyolo.options.train import TrainOptions
 from rstyolo.utils import console
 from rstyolo.utils.errors import UserError
 
-_OTHER_MEANING = re.compile(r"model\.\d+\.cv[24]\.\d+\.2\.(weight|bias)")  # the last box and angle layers of a stock head
+_OTHER_MEANING = re.compile(
+    r"model\.\d+\.cv[24]\.\d+\.2\.(weight|bias)"
+)  # the last box and angle layers of a stock head
 _NECK = "rst-mobilenetv4.yaml"  # for backbone= without model=
 _TAKEN_OVER_WIDTH = 32  # least hidden channels of the box and angle branches
 

@@ -24,12 +24,15 @@ from rstyolo.utils import console
 
 _PATCH = 5  # two 3 × 3 convolutions see this many cells
 _ANCHORS = 24_000
+_PIXELS_PER_ANCHOR = 512  # at least; about a tenth of a view's anchors
 _PIXELS = 2**26  # of all the views that they are taken from
 _VIEWS = 128, 768  # least and most
 _VIEWS_PER_SAMPLE = 24
 _VIEWS_AT_ONCE = 4
+_STATISTICS_BATCHES = 8  # whole feature maps are kept of so many batches of views
 _PASSES = 16
 _BATCH = 256
+_FEWEST_STEPS = 100
 _LEARNING_RATE = 0.01
 
 
@@ -98,7 +101,7 @@ def _fit(box_branch: Any, angle_branch: Any, orientation: Orientation, examples:
     others = [x for x in parameters if x.shape[2:] != (3, 3)]
     optimizers = Muon(kernels, _LEARNING_RATE, 0.9, 0.0, torch.float32), torch.optim.Adam(others, _LEARNING_RATE)
     count = len(examples.scores)
-    steps = _PASSES * count // _BATCH
+    steps = max(_PASSES * count // _BATCH, min(count, _FEWEST_STEPS))
     generator = torch.Generator().manual_seed(0)
     for step in range(steps):
         rows = torch.randint(count, (_BATCH,), generator=generator).to(examples.scores.device)
@@ -109,17 +112,20 @@ def _fit(box_branch: Any, angle_branch: Any, orientation: Orientation, examples:
             optimizer.zero_grad()
 
 
+@torch.no_grad()
 def _widen(branch: Any, stock_branch: Any) -> None:
     """Give a branch's first hidden channels the stock weights. Further channels start without effect on them."""
     for layer, stock in zip(branch[:-1], stock_branch[:-1], strict=True):
         width, channels = stock.conv.weight.shape[:2]
         layer.conv.weight[width:] *= stock.conv.weight.std() / layer.conv.weight.std()
-        layer.conv.weight[:width] = nn.functional.pad(stock.conv.weight, (0, 0, 0, 0, 0, layer.conv.in_channels - channels))
+        layer.conv.weight[:width] = 0
+        layer.conv.weight[:width, :channels] = stock.conv.weight
         layer.bn.running_var[width:] = stock.bn.running_var.median()
         for name in ("weight", "bias", "running_mean", "running_var"):
             getattr(layer.bn, name)[:width] = getattr(stock.bn, name)
 
 
+@torch.no_grad()
 def _match_statistics(branch: Any, x: Tensor) -> None:
     """Give each normalisation the statistics that training will find on whole maps, and keep what it computes."""
     for layer in branch[:-1]:
@@ -143,29 +149,32 @@ def _joined(parts: Iterable[_Examples]) -> _Examples:
     return _Examples(*(torch.cat(field) for field in zip(*parts, strict=True)))
 
 
+@torch.no_grad()
+def _collect(stock: RSTModel, train_set: AugmentedDataset, device: torch.device) -> Iterator[tuple[_Examples, Tensor]]:
+    """Yield, for each level, its examples and some of its whole feature maps."""
+    body, views = stock.body(), _views(train_set)
+    anchors_per_batch = min(_ANCHORS // len(views), _VIEWS_AT_ONCE * train_set.meta.imgsz**2 // _PIXELS_PER_ANCHOR)
+    examples, whole_maps = [], []
+    with console.progress("Running the stock model", len(views)) as advance:
+        for view in views:
+            features = body(to_input(train_set[view].images, device))
+            examples.append(list(_examples(stock.head, features, anchors_per_batch)))
+            if len(whole_maps) < _STATISTICS_BATCHES:
+                whole_maps.append(features)
+            advance()
+    for level in range(len(stock.head.level_strides)):
+        yield _joined(parts[level] for parts in examples), torch.cat([maps[level] for maps in whole_maps])
+
+
 def take_over(model: RSTModel, teacher: Checkpoint, train_set: AugmentedDataset, device: torch.device) -> None:
     """Make ``model``, which has the body and class branch of ``teacher``, give the same boxes on training images."""
+    console.note("Teaching the new head the stock head's boxes")
     stock = teacher.build().to(device)
-    body = stock.body()
-    views = _views(train_set)
-    anchors_per_view = _ANCHORS // max(len(views), _VIEWS[0] // _VIEWS_AT_ONCE)
-    examples, whole_maps = [], []
-    with console.progress("Taking over the stock head", 2 * len(views)) as advance:
-        with torch.no_grad():
-            for index, view in enumerate(views):
-                features = body(to_input(train_set[view].images, device))
-                examples.append(list(_examples(stock.head, features, anchors_per_view)))
-                whole_maps += [features] if index < 4 else []
-                advance()
-        head = model.head.to(device).eval()
-        for level, parts in enumerate(zip(*examples, strict=True)):
-            branches = head.box_branch[level], head.angle_branch[level]
-            with torch.no_grad():
-                _widen(branches[0], stock.head.box_branch[level])
-                _widen(branches[1], stock.head.angle_branch[level])
-            _fit(*branches, head.orientation, _joined(parts))
-            with torch.no_grad():
-                for branch in branches:
-                    _match_statistics(branch, torch.cat([features[level] for features in whole_maps]))
-            for _ in range(len(views) // len(head.level_strides)):
-                advance()
+    head = model.head.to(device).eval()
+    for level, (examples, whole_maps) in enumerate(_collect(stock, train_set, device)):
+        box_branch, angle_branch = head.box_branch[level], head.angle_branch[level]
+        _widen(box_branch, stock.head.box_branch[level])
+        _widen(angle_branch, stock.head.angle_branch[level])
+        _fit(box_branch, angle_branch, head.orientation, examples)
+        _match_statistics(box_branch, whole_maps)
+        _match_statistics(angle_branch, whole_maps)
