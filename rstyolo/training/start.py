@@ -1,16 +1,17 @@
 """The model that training starts from."""
 
 import re
-from dataclasses import asdict, fields
+from dataclasses import asdict, fields, replace
 from typing import NamedTuple
 
 from torch import Tensor
 
+from rstyolo.data.labels.classes import ClassIndex
 from rstyolo.loading import find_model
 from rstyolo.models.architecture import Architecture, read_architecture
 from rstyolo.models.backbone import fetch_backbone
 from rstyolo.models.checkpoint import Checkpoint, read_checkpoint
-from rstyolo.models.model import RSTModel
+from rstyolo.models.model import RSTModel, new_model
 from rstyolo.options.method import Method
 from rstyolo.options.train import TrainOptions
 from rstyolo.utils import console
@@ -29,7 +30,12 @@ class Weights(NamedTuple):
     architecture: Architecture
     tensors: dict[str, Tensor]
     names: tuple[str, ...] = ()  # the classes that the tensors know
-    teacher: Checkpoint | None = None  # a model with a stock OBB head, whose boxes ours must first learn
+    source: Checkpoint | None = None  # the detector of rotated boxes that they come from
+
+    @property
+    def teacher(self) -> Checkpoint | None:
+        """The source, if it has a stock head, whose boxes our head must first learn."""
+        return self.source if self.source and "stock_head" in self.source.architecture else None
 
 
 def _from_checkpoint(name: str) -> tuple[Weights, dict[str, object]]:
@@ -42,7 +48,9 @@ def _from_checkpoint(name: str) -> tuple[Weights, dict[str, object]]:
         # Without this, the class branch's width would follow the new number of classes, and its weights be lost.
         last_class_layer = next(x for k, x in checkpoint.tensors.items() if k.endswith(".cv3.0.2.weight"))
         architecture["class_width"] = last_class_layer.size(1)
-        return Weights(architecture, checkpoint.tensors, names), inherited
+        return Weights(
+            architecture, checkpoint.tensors, names, replace(checkpoint, architecture=architecture)
+        ), inherited
     tensors = {key: x for key, x in checkpoint.tensors.items() if not _OTHER_MEANING.fullmatch(key)}
     architecture["angle_width"] = _TAKEN_OVER_WIDTH
     architecture["box_width"] = max(architecture["box_width"], _TAKEN_OVER_WIDTH)
@@ -82,28 +90,52 @@ def starting_point(options: TrainOptions) -> tuple[Weights, dict[str, object]]:
     return weights if options.pretrained else Weights(weights.architecture, {}), inherited
 
 
-def _spelling(name: str) -> str:
-    return re.sub(r"[-_ ]+", " ", name.casefold())
-
-
 def known_classes(names: tuple[str, ...], source: tuple[str, ...]) -> dict[int, int]:
-    """Return, for each class of ``names`` that a model with the classes ``source`` knows, its index there."""
-    indices = {_spelling(name): index for index, name in enumerate(source)}
-    known = {index: indices[_spelling(name)] for index, name in enumerate(names) if _spelling(name) in indices}
-    return known | {index: source.index(name) for index, name in enumerate(names) if name in source}
+    """Return, for each class of ``names`` that a model with the classes ``source`` knows, its index there.
+
+    As in validation, classes match by name. With no name shared, equally long lists match by their order.
+    """
+    index = ClassIndex(source, "the model")
+    known = {place: found for place, name in enumerate(names) if (found := index.find(name)) >= 0}
+    if not known and len(names) == len(source):
+        return {place: place for place in range(len(names))}
+    return known
 
 
-def build_model(weights: Weights, names: tuple[str, ...], options: TrainOptions) -> RSTModel:
-    """Return a new model for these classes that has taken over every weight that fits."""
-    method = Method(**{field.name: getattr(options, field.name) for field in fields(Method)})
-    model = RSTModel(weights.architecture, len(names), method)
-    tensors, own = dict(weights.tensors), model.state_dict()
-    known = known_classes(names, weights.names)
-    for key in tensors.keys() & model.class_layer_keys():  # classes carry over by name, in whatever order
+def _adopt(model: RSTModel, tensors: dict[str, Tensor], known: dict[int, int]) -> int:
+    tensors, own = dict(tensors), model.state_dict()
+    for key in tensors.keys() & model.class_layer_keys():
         rows = tensors.pop(key)[list(known.values())]
         if known and own[key].shape[1:] == rows.shape[1:]:
             tensors[key] = own[key].clone()
             tensors[key][list(known)] = rows.to(own[key].dtype)
-    if tensors:
-        console.note(f"Carried over {model.adopt(tensors)} of the model's {len(model.state_dict())} tensors")
+    return model.adopt(tensors)
+
+
+def _method(options: TrainOptions) -> Method:
+    return Method(**{field.name: getattr(options, field.name) for field in fields(Method)})
+
+
+def build_model(weights: Weights, names: tuple[str, ...], options: TrainOptions) -> RSTModel:
+    """Return a new model for these classes that has taken over every weight that fits."""
+    model = RSTModel(weights.architecture, len(names), _method(options))
+    if weights.tensors:
+        count = _adopt(model, weights.tensors, known_classes(names, weights.names))
+        console.note(f"Carried over {count} of the model's {len(model.state_dict())} tensors")
     return model
+
+
+def model_to_beat(weights: Weights, names: tuple[str, ...], options: TrainOptions) -> RSTModel | None:
+    """Return the detector that training starts from, as it is but with these classes, to be the first ``best.pt``.
+
+    There is none if the start knows no class of the data, or if the keys ask for another kind of model.
+    """
+    source, known = weights.source, known_classes(names, weights.names)
+    if source is None or not known:
+        return None
+    method = source.method or Method()
+    if method != _method(options):
+        return None
+    model = new_model(source.architecture, len(names), method)
+    _adopt(model, source.tensors, known)
+    return model.eval()

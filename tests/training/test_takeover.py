@@ -5,7 +5,7 @@ from rstyolo.backends.torch import to_input
 from rstyolo.geometry.iou import box_iou
 from rstyolo.options.train import TrainOptions
 from rstyolo.training.batches import AugmentedDataset, BatchIndices
-from rstyolo.training.start import build_model, known_classes, starting_point
+from rstyolo.training.start import build_model, known_classes, model_to_beat, starting_point
 from rstyolo.training.takeover import take_over
 from tests.helpers import read
 from tests.models.stock_files import save_stock, stock_model
@@ -26,8 +26,21 @@ def test_the_body_and_the_known_classes_are_carried_over(description):
     assert (weights.teacher is not None) == ("obb" in description)
 
 
-def test_the_exact_name_wins_among_like_ones():
-    assert known_classes(("car", "CAR", "bus"), ("car", "Car")) == {0: 0, 1: 1}
+def test_classes_match_by_name_and_else_by_order():
+    assert known_classes(("bus", "car"), ("car", "van")) == {1: 0}
+    assert known_classes(("boat",), ("ship",)) == {0: 0}
+    assert known_classes(("boat",), ("ship", "car")) == {}
+
+
+def test_the_model_to_beat_is_the_stock_one_with_the_classes_of_the_data():
+    options = TrainOptions(model=str(save_stock("stock.pt", stock_model("yolov8n-obb.yaml"))))
+    weights, _ = starting_point(options)
+    images = torch.rand(1, 3, 64, 64)
+    got, wanted = model_to_beat(weights, ("small vehicle",), options)(images), weights.teacher.build()(images)
+    assert torch.equal(got.boxes, wanted.boxes)
+    torch.testing.assert_close(got.scores, wanted.scores[..., 1:])
+    assert model_to_beat(weights, ("screw",), options) is None
+    assert model_to_beat(weights, ("ship",), TrainOptions(heading=True)) is None
 
 
 def test_our_head_learns_the_stock_boxes_and_keeps_them_in_training_mode(shapes):
@@ -41,13 +54,19 @@ def test_our_head_learns_the_stock_boxes_and_keeps_them_in_training_mode(shapes)
     model = build_model(weights, weights.names, options).eval()
     train_set = AugmentedDataset(read(shapes)[1][:4], weights.teacher.meta, options)
     images = to_input(train_set[BatchIndices(999, [0, 1, 2, 3] * 4, mosaic=False)].images, CPU)
-    wanted = weights.teacher.build()(images).boxes
-    before = box_iou(model(images).boxes, wanted).median()
+    wanted = weights.teacher.build()(images)
+    scores = wanted.scores.amax(2)
+    best = scores > scores.quantile(0.95)
+
+    def agreement():
+        return box_iou(model(images).boxes[best], wanted.boxes[best]).median()
+
+    before = agreement()
 
     take_over(model, weights.teacher, train_set, CPU)
 
     assert inherited == {"imgsz": 64}
     assert before < 0.5
-    assert box_iou(model(images).boxes, wanted).median() > 0.9
+    assert agreement() > 0.9
     model.head.train()
-    assert box_iou(model(images).boxes, wanted).median() > 0.85
+    assert agreement() > 0.85
