@@ -106,7 +106,7 @@ def trains_on_two_gpus(space: Workspace) -> str:
 def learns(space: Workspace) -> str:
     metrics = space.trained.metrics
     error = math.degrees(metrics.classes["bar"].mae_theta or math.inf)
-    figures = f"mAP50 {metrics.map50:.3f}, MAE_θ of bars {error:.1f}°"
+    figures = f"mAP50 {metrics.map50:.3f}, MAE_θ of bars {error:.2f}°"
     assert metrics.map50 > 0.5 and error < 8, figures
     return figures
 

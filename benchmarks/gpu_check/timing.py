@@ -20,6 +20,7 @@ _PROGRAMS = {
 _MODELS = {"rstyolo": "rst26n.yaml", "yolo": "yolo26n-obb.yaml"}
 _LONGEST_COMMAND = 120  # seconds on a GPU
 _EPOCHS = 3
+_GPU_IMAGES = 320  # enough that an epoch is more than its validation and its checkpoint
 _TRACKERS = ("sync", "clearml", "comet", "dvc", "mlflow", "raytune")  # `yolo` reports to any that is installed
 
 
@@ -49,8 +50,9 @@ def _data_yaml(space: Workspace) -> Path:
     from rstyolo.data.synthetic.shapes import NAMES
     from rstyolo.utils.yaml_io import write_yaml
 
+    data = space.data if space.device == "cpu" else space.generate("timed-data", train=_GPU_IMAGES)
     path = space.folder / "timed.yaml"
-    write_yaml(path, {"path": str(space.data), "train": "images/train", "val": "images/val", "names": list(NAMES)})
+    write_yaml(path, {"path": str(data), "train": "images/train", "val": "images/val", "names": list(NAMES)})
     return path
 
 

@@ -26,13 +26,17 @@ class Workspace:
         self.cuda = device.startswith("cuda")
         self.losses: dict[str, float] = {}  # the final loss of the run in each precision
 
-    @cached_property
-    def data(self) -> Path:
-        """The folder of a small dataset of shapes."""
+    def generate(self, name: str, train: int) -> Path:
+        """Draw a dataset of shapes with this many training images, and return its folder."""
         from rstyolo.data.synthetic.generate import Recipe, ensure_generated
         from rstyolo.data.synthetic.shapes import draw_sample
 
-        return ensure_generated(Recipe("shapes", draw_sample, {"train": 96, "val": 32}, ".jpg"), self.folder / "data")
+        return ensure_generated(Recipe("shapes", draw_sample, {"train": train, "val": 32}, ".jpg"), self.folder / name)
+
+    @cached_property
+    def data(self) -> Path:
+        """The folder of a small dataset."""
+        return self.generate("data", train=96)
 
     @property
     def images(self) -> list[Path]:
