@@ -10,7 +10,7 @@ venv: .venv/installed
 
 .venv/installed: pyproject.toml
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --editable '.[backbones,bench,dev,geo,openvino]'
+	$(BIN)/pip install --quiet --editable '.[backbones,bench,dev,geo,ncnn,openvino]'
 	touch $@
 
 test: venv

@@ -7,9 +7,13 @@ import cv2
 import numpy as np
 
 from rstyolo.backends.base import RuntimeSettings, to_nchw
-from rstyolo.structures.export_metadata import ExportMetadata
+from rstyolo.backends.devices import GpuUnusable, onnxruntime_problem
+from rstyolo.geometry.world import World
+from rstyolo.structures.detections import Detections
+from rstyolo.structures.export_metadata import FINAL_COLUMNS, WORLD_COLUMNS, ExportMetadata
 from rstyolo.structures.network_output import NetworkOutput
 from rstyolo.structures.refiner_output import RefinerNetwork, RefinerOutput
+from rstyolo.utils.errors import UserError
 from rstyolo.utils.threads import CORES
 
 
@@ -32,13 +36,23 @@ def thread_count(settings: RuntimeSettings) -> int:
     return CORES - stream_count(settings) + 1
 
 
+def require_exported_half(exported: ExportMetadata, runtime: RuntimeSettings) -> None:
+    """For runtimes that keep to a graph's own precision."""
+    if runtime.half and not exported.settings.half:
+        raise UserError("half=True needs a model that was exported with half=True; or leave half out")
+
+
 class ExportedRefiner:
-    """The second stage, whose graph always runs on onnxruntime."""
+    """The second stage. It runs on onnxruntime whatever runs the first: on the same GPU if it can, else on the CPU."""
 
     def __init__(self, graph: bytes, runtime: RuntimeSettings) -> None:
         from rstyolo.backends.onnxruntime import OnnxSession
 
-        self._session = OnnxSession(graph, runtime.device, thread_count(runtime))
+        is_usable = runtime.device == "cpu" or not onnxruntime_problem(runtime.device)
+        try:
+            self._session = OnnxSession(graph, runtime.device if is_usable else "cpu", thread_count(runtime))
+        except GpuUnusable:
+            self._session = OnnxSession(graph, "cpu", thread_count(runtime))
 
     def __call__(self, crops: np.ndarray, log_sides: np.ndarray) -> RefinerOutput:
         return RefinerOutput(**self._session(crops, log_sides.astype(np.float32)))
@@ -52,6 +66,7 @@ class ExportedBackend:
         self.meta = exported.model
         self.settings = settings = exported.settings
         self.end_to_end = settings.end_to_end
+        self.calibration = exported.calibration
         self.refiner: RefinerNetwork | None = None
         if exported.refiner_graph:
             self.refiner = ExportedRefiner(exported.refiner_graph, runtime)
@@ -64,8 +79,7 @@ class ExportedBackend:
 
     def __call__(self, images: np.ndarray) -> NetworkOutput:
         if self.settings.nms:
-            finals = [self._session(cv2.cvtColor(image, cv2.COLOR_BGR2RGB)[None]) for image in images]
-            return _as_anchors(finals, len(self.meta.names))
+            return _as_anchors([self.detect(image) for image in images], len(self.meta.names))
         batch = len(images) if self.shape is None else self.settings.batch
         parts = [self._run_batch(images[start : start + batch], batch) for start in range(0, len(images), batch)]
         tensors = {}
@@ -79,22 +93,54 @@ class ExportedBackend:
             images = np.resize(images, (batch, *images.shape[1:]))
         return self._session(to_nchw(images))
 
+    def detect(self, image: np.ndarray) -> Detections:
+        """Return all that a graph with NMS says of an (H, W, 3) uint8 BGR image."""
+        batch = self._session(cv2.cvtColor(image, cv2.COLOR_BGR2RGB)[None])
+        outputs = {name: values[0].astype(float) for name, values in batch.items()}
+        columns = dict(zip(FINAL_COLUMNS, outputs["output0"].T, strict=True))
+        world = None
+        if self.calibration:
+            poses = dict(zip(WORLD_COLUMNS, outputs["world"].T, strict=True))
+            if not self.meta.heading:
+                del poses["heading"]
+            world = World(**poses, unit=self.calibration.unit)
+        return Detections(
+            xywhr=np.column_stack([columns[name] for name in ("cx", "cy", "w", "h", "theta")]),
+            conf=columns["conf"],
+            cls=columns["class"].astype(np.int64),
+            heading=outputs.get("heading"),
+            heading_conf=outputs.get("heading_conf"),
+            theta_error=outputs.get("theta_error"),
+            strength=outputs["strength"],
+            world=world,
+        )
 
-def _as_anchors(finals: Sequence[dict[str, np.ndarray]], classes: int) -> NetworkOutput:
+
+def _as_anchors(finals: Sequence[Detections], class_count: int) -> NetworkOutput:
     """Restate each image's final detections as anchors, so that tiles and views merge as for any other graph."""
-    count = max(final["output0"].shape[1] for final in finals)
+    count = max(map(len, finals))
 
-    def stacked(name: str, fill: float = 0) -> np.ndarray:
-        shape = (len(finals), count, *finals[0][name].shape[2:])
-        values = np.full(shape, fill, np.float32)
+    def stacked(field: str) -> np.ndarray | None:
+        """Pad one field of all images to the same length."""
+        if getattr(finals[0], field) is None:
+            return None
+        values = np.zeros((len(finals), count, *getattr(finals[0], field).shape[1:]), np.float32)
         for row, final in zip(values, finals, strict=True):
-            row[: final[name].shape[1]] = final[name][0]
+            row[: len(final)] = getattr(final, field)
         return values
 
-    cx, cy, w, h, conf, cls, theta = np.moveaxis(stacked("output0", -1), 2, 0)
-    scores = np.where(cls[..., None] == np.arange(classes), conf[..., None], -1)
-    optional = {name: stacked(name) for name in ("theta_error", "heading_conf") if name in finals[0]}
-    if "heading" in finals[0]:
-        heading = np.nan_to_num(stacked("heading"))
-        optional["front"] = np.stack((np.cos(heading), np.sin(heading)), 2)
-    return NetworkOutput(np.stack((cx, cy, w, h, theta), 2), scores, stacked("strength"), **optional)
+    scores = np.full((len(finals), count, class_count), -1, np.float32)  # below every threshold
+    for row, final in zip(scores, finals, strict=True):
+        row[np.arange(len(final)), final.cls] = final.conf
+    front = None
+    if (headings := stacked("heading")) is not None:
+        headings = np.nan_to_num(headings)
+        front = np.stack((np.cos(headings), np.sin(headings)), 2)
+    return NetworkOutput(
+        boxes=stacked("xywhr"),
+        scores=scores,
+        strength=stacked("strength"),
+        front=front,
+        theta_error=stacked("theta_error"),
+        heading_conf=stacked("heading_conf"),
+    )

@@ -1,4 +1,4 @@
-"""An ONNX file on OpenVINO, which is the fastest way on CPUs that have bfloat16."""
+"""OpenVINO models and ONNX files on OpenVINO, which is the fastest way on CPUs that have bfloat16."""
 
 import sys
 import threading
@@ -9,11 +9,13 @@ import numpy as np
 
 from rstyolo.backends.base import RuntimeSettings
 from rstyolo.backends.exported import ExportedBackend, stream_count
+from rstyolo.backends.stock_export import StockSession, is_stock_export
+from rstyolo.backends.stored_metadata import file_in_folder, folder_properties
 from rstyolo.structures.export_metadata import ExportMetadata
 from rstyolo.utils.errors import UserError
 
 
-def _runtime() -> Any:
+def import_openvino() -> Any:
     """Import OpenVINO without its converter, which reports every import to an analytics server."""
     if "openvino" not in sys.modules:
         sys.modules["openvino.tools.ovc"] = None  # type: ignore[assignment]  # makes its import fail, which it allows
@@ -30,17 +32,17 @@ class OpenVinoSession:
 
     def __init__(self, path: Path, streams: int, half: bool) -> None:
         """With ``half``, convolutions run in bfloat16 where the CPU has it; the geometry stays float32."""
-        core = _runtime().Core()
+        core = import_openvino().Core()
         narrow = half and "BF16" in core.get_property("CPU", "OPTIMIZATION_CAPABILITIES")
         precision = "bf16" if narrow else "f32"
         config = {"NUM_STREAMS": streams, "INFERENCE_PRECISION_HINT": precision, "ENABLE_CPU_PINNING": False}
         try:
             model = core.read_model(path)
-            stored = (name for name in ("rstyolo", "rstyolo_refiner") if model.has_rt_info(["framework", name]))
-            self.properties = {name: model.get_rt_info(["framework", name]).astype(str) for name in stored}
             self._compiled = core.compile_model(model, "CPU", config)
         except RuntimeError:
             raise UserError(f"{path} is damaged, or is no export without nms, which OpenVINO needs") from None
+        self.properties = model.get_rt_info(["framework"]).value if model.has_rt_info(["framework"]) else {}
+        self.input_shape = [side.get_length() if side.is_static else None for side in model.input(0).partial_shape]
         self._per_thread = threading.local()
 
     def __call__(self, *inputs: np.ndarray) -> dict[str, np.ndarray]:
@@ -51,9 +53,14 @@ class OpenVinoSession:
 
 
 def load(path: Path, settings: RuntimeSettings) -> ExportedBackend:
-    """Open an ONNX file."""
-    session = OpenVinoSession(path, stream_count(settings), settings.half)
-    exported = ExportMetadata.from_properties(session.properties, path)
+    """Open an ONNX file, an _openvino_model folder, or the .xml file in it."""
+    graph = file_in_folder(path, ".xml")
+    session = OpenVinoSession(graph, stream_count(settings), settings.half)
+    properties = folder_properties(graph.parent) if graph.suffix.lower() == ".xml" else session.properties
+    if graph.suffix.lower() == ".onnx" and is_stock_export(properties):
+        stock = StockSession(session, properties, session.input_shape, half=False, source=path)
+        return ExportedBackend(stock, stock.exported, settings)
+    exported = ExportMetadata.from_properties(properties, path)
     if exported.settings.nms:
         raise UserError(f"backend=openvino takes no graph with NMS built in: export {path.stem} again without nms")
     return ExportedBackend(session, exported, settings)

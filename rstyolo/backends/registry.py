@@ -19,11 +19,14 @@ from rstyolo.utils.errors import UserError
 
 @dataclass(frozen=True)
 class Runtime:
-    """A package that runs networks. ``rstyolo.backends.<package>`` has its ``load(path, settings)``."""
+    """A package that runs networks. ``rstyolo.backends.<module>`` has its ``load(path, settings)``."""
 
+    module: str
     package: str
     suffixes: tuple[str, ...]  # of the models that it opens
     check_device: DeviceCheck
+    narrows: bool = False  # with ``half``, it runs a float32 model in 16 bits
+    needs_gpu: bool = False
 
     def opens(self, path: Path) -> bool:
         """Tell from its name whether this runtime opens a model."""
@@ -31,7 +34,7 @@ class Runtime:
 
     def load(self, path: Path, device: str | None, half: bool = False, many: bool = False) -> Backend:
         """Open a model on the device that ``device=`` names, or on the best one that works."""
-        module = import_module(f"rstyolo.backends.{self.package}")
+        module = import_module(f"rstyolo.backends.{self.module}")
         try:
             return module.load(path, RuntimeSettings(select_device(device, self.check_device), half, many))
         except GpuUnusable as error:
@@ -42,8 +45,11 @@ class Runtime:
 
 
 BACKENDS = {
-    "onnxruntime": Runtime("onnxruntime", (".onnx",), onnxruntime_problem),
-    "openvino": Runtime("openvino", (".onnx",), cpu_only),
-    "torch": Runtime("torch", (".pt",), torch_problem),
+    "torch": Runtime("torch", "torch", (".pt",), torch_problem, narrows=True),
+    "onnxruntime": Runtime("onnxruntime", "onnxruntime", (".onnx",), onnxruntime_problem),
+    "openvino": Runtime("openvino", "openvino", ("_openvino_model", ".xml", ".onnx"), cpu_only, narrows=True),
+    "torchscript": Runtime("torchscript", "torch", (".torchscript",), torch_problem),
+    "ncnn": Runtime("ncnn", "ncnn", ("_ncnn_model", ".param"), cpu_only),
+    "tensorrt": Runtime("tensorrt", "tensorrt", (".engine",), torch_problem, needs_gpu=True),
 }
-"""By their names for ``backend=``. Of those that open a file, the first is the default."""
+"""Of those that open a file, the first is the default, and ``backend=`` names another."""

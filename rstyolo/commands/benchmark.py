@@ -1,54 +1,95 @@
 """``rstyolo benchmark``."""
 
 import tempfile
+from collections.abc import Iterator
 from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
 
-from rstyolo.commands import export
-from rstyolo.commands.measuring import Measurement, measure, print_measurements
+from rstyolo.backends.devices import fast_dtype, select_device, torch_device
+from rstyolo.backends.registry import BACKENDS, Runtime
+from rstyolo.commands.measuring import Measurement, Trial, measure, print_measurements
 from rstyolo.data.dataset import load_dataset
+from rstyolo.export.formats import FORMATS
 from rstyolo.loading import find_weights, is_export
 from rstyolo.options.benchmark import BenchmarkOptions
 from rstyolo.options.detect import DetectOptions
 from rstyolo.options.export import ExportOptions
 from rstyolo.utils import console
+from rstyolo.utils.errors import UserError
 
 
-def _of_checkpoint(
-    options: BenchmarkOptions, keys: DetectOptions, scratch: Path
-) -> list[tuple[str, str, DetectOptions]]:
-    """List the ways in which this machine can run a ``.pt`` file, exporting it where one needs that."""
-    import torch
+def _device_for(runtime: Runtime, device: str) -> str | None:
+    """Return ``device`` if the runtime can use it, else the CPU; None if it cannot run here."""
+    if device != "cpu" and runtime.check_device(device):
+        device = "cpu"
+    return None if runtime.needs_gpu and not device.startswith("cuda") else device
 
-    from rstyolo.backends.devices import fast_dtype, torch_device
 
-    device = torch_device(options.device)
-    ways = [(f"torch float32 on {device}", options.model, replace(keys, backend="torch"))]
-    if (narrow := fast_dtype(device)) != torch.float32:
-        name = f"torch {str(narrow).removeprefix('torch.')} on {device}"
-        ways.append((name, options.model, replace(keys, backend="torch", half=True)))
-    place = "cuda" if device.type == "cuda" else "cpu"
-    keys = keys if place == "cuda" else replace(keys, device="cpu")
-    ways.append((f"onnxruntime float32 on {place}", options.model, replace(keys, backend="onnxruntime")))
-    wanted = ExportOptions(model=options.model, out=str(scratch / "narrow.onnx"), imgsz=options.imgsz, dynamic=True)
-    data = {"data": options.data, "path": options.path, "labels": options.labels}
-    export.write(replace(wanted, half=True) if place == "cuda" else replace(wanted, int8=True, **data))  # type: ignore[arg-type]
-    return [*ways, (f"onnxruntime {'float16' if place == 'cuda' else 'int8'} on {place}", str(wanted.out), keys)]
+def _has_fast_half(device: str) -> bool:
+    return bool(find_spec("torch")) and fast_dtype(torch_device(device)).itemsize == 2
+
+
+def _trials(backend: str, model: Path | str, precision: str, device: str, options: BenchmarkOptions) -> Iterator[Trial]:
+    """Yield the ways in which one back end runs one file."""
+    keys = DetectOptions(imgsz=options.imgsz, device=device, backend=backend)  # type: ignore[arg-type]
+    yield Trial(f"{backend} {precision} on {device}", str(model), keys)
+    if BACKENDS[backend].narrows and precision != "int8" and _has_fast_half(device):
+        yield Trial(f"{backend} half on {device}", str(model), replace(keys, half=True))
+
+
+def _of_export(path: Path, options: BenchmarkOptions) -> Iterator[Trial]:
+    """Yield a trial for each installed back end that opens an export."""
+    if options.format:
+        raise UserError(f"{path} is an export already: leave format out, or give the .pt that it came from")
+    default, *others = (name for name, runtime in BACKENDS.items() if runtime.opens(path))
+    device = select_device(options.device, BACKENDS[default].check_device)
+    yield from _trials(default, path, "as exported", device, options)
+    for name in others:
+        if find_spec(BACKENDS[name].package) and (usable := _device_for(BACKENDS[name], device)):
+            yield from _trials(name, path, "as exported", usable, options)
+
+
+def _exported(name: str, precision: str, device: str, options: BenchmarkOptions, folder: Path) -> Path:
+    from rstyolo.commands import export
+
+    keys = ExportOptions(
+        model=options.model,
+        format=name,  # type: ignore[arg-type]
+        out=str(folder / precision),
+        imgsz=options.imgsz,
+        half=precision == "float16",
+        int8=precision == "int8",
+        device=device,
+        data=options.data,
+        path=options.path,
+        labels=options.labels,
+    )
+    with console.verbosity(False):
+        return export.write(keys)
+
+
+def _of_checkpoint(options: BenchmarkOptions, folder: Path) -> Iterator[Trial]:
+    """Yield torch, then each installed format in float32, and in float16 for a GPU or in int8 for the CPU."""
+    device = str(torch_device(options.device))
+    yield from _trials("torch", options.model, "float32", device, options)
+    for name in [options.format] if options.format else FORMATS:
+        target = FORMATS[name]
+        usable = None if target.missing_packages() else _device_for(target.runtime, device)
+        if not usable and not options.format:  # one that was asked for says why it cannot run
+            continue
+        usable = usable or device
+        key, narrow = ("int8", "int8") if usable == "cpu" else ("half", "float16")
+        for precision in ("float32", narrow) if key in target.keys else ("float32",):
+            path = _exported(name, precision, usable, options, folder)
+            yield from _trials(target.backend, path, precision, usable, options)
 
 
 def run(options: BenchmarkOptions) -> list[Measurement]:
     """Score and time the model on the validation split with each back end."""
-    with console.verbosity(options.verbose), tempfile.TemporaryDirectory() as scratch:
+    with console.verbosity(options.verbose), tempfile.TemporaryDirectory() as folder:
         path, dataset = find_weights(options.model), load_dataset(options, ("val",))
-        keys = DetectOptions(imgsz=options.imgsz, device=options.device)
-        ways = [("onnxruntime", options.model, keys)]
-        if not is_export(path):
-            with console.verbosity(False):
-                ways = _of_checkpoint(options, keys, Path(scratch))
-        if find_spec("openvino") and (options.device or "cpu") == "cpu":
-            ways.append(("OpenVINO float32 on cpu", options.model, replace(keys, backend="openvino")))
-            ways.append(("OpenVINO half on cpu", options.model, replace(keys, backend="openvino", half=True)))
-        measurements = [measure(*way, dataset) for way in ways]
+        trials = _of_export(path, options) if is_export(path) else _of_checkpoint(options, Path(folder))
+        measurements = [measure(trial, dataset) for trial in trials]
         print_measurements(measurements)
     return measurements

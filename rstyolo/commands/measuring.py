@@ -14,11 +14,19 @@ from rstyolo.inference.frames import Frame
 from rstyolo.inference.pipeline import Pipeline
 from rstyolo.loading import load_backend
 from rstyolo.options.detect import DetectOptions
-from rstyolo.options.val import ValOptions
+from rstyolo.options.val import LOWEST_CONF
 from rstyolo.utils import console
 from rstyolo.utils.sampling import evenly_spaced
 
 _TIMED_IMAGES = 20
+
+
+class Trial(NamedTuple):
+    """One way of running a model."""
+
+    name: str
+    model: str
+    keys: DetectOptions
 
 
 class Measurement(NamedTuple):
@@ -29,17 +37,19 @@ class Measurement(NamedTuple):
     metrics: Metrics
 
 
-def measure(name: str, model: str, keys: DetectOptions, dataset: Dataset) -> Measurement:
+def measure(trial: Trial, dataset: Dataset) -> Measurement:
     """Score the validation split, then time some of its images one by one."""
-    backend, samples = load_backend(model, keys, many=False), dataset.splits["val"]
-    detections = detect_split(Pipeline(backend, replace(keys, conf=ValOptions.conf), quiet=True), dataset, samples)
-    pipeline, seconds = Pipeline(backend, keys, quiet=True), []
+    backend = load_backend(trial.model, trial.keys, many=False)
+    samples = dataset.splits["val"]
+    detections = detect_split(Pipeline(backend, replace(trial.keys, conf=LOWEST_CONF), quiet=True), dataset, samples)
+    pipeline = Pipeline(backend, trial.keys, quiet=True)
+    seconds = []
     for sample in evenly_spaced(samples, _TIMED_IMAGES):
         frame = Frame.read(sample.image, pipeline.imagery)
         started = time.perf_counter()
         pipeline.detect(frame)
         seconds.append(time.perf_counter() - started)
-    return Measurement(name, 1000 * statistics.median(seconds), evaluate(dataset, samples, detections))
+    return Measurement(trial.name, 1000 * statistics.median(seconds), evaluate(dataset, samples, detections))
 
 
 def print_measurements(measurements: Sequence[Measurement]) -> None:
@@ -47,13 +57,13 @@ def print_measurements(measurements: Sequence[Measurement]) -> None:
     first = measurements[0].milliseconds
     rows = [
         [
-            name,
-            f"{time:.1f}",
-            f"{first / time:.2f}×",
-            format_score(scores.map50),
-            format_score(scores.map),
-            format_degrees(scores.mae_theta),
+            measurement.name,
+            f"{measurement.milliseconds:.1f}",
+            f"{first / measurement.milliseconds:.2f}×",
+            format_score(measurement.metrics.map50),
+            format_score(measurement.metrics.map),
+            format_degrees(measurement.metrics.mae_theta),
         ]
-        for name, time, scores in measurements
+        for measurement in measurements
     ]
     console.table(["Back end", "ms an image", "Speed", "mAP50", "mAP50-95", "MAE_θ"], rows)

@@ -1,5 +1,6 @@
 """An export is saved only if it gives the torch model's boxes."""
 
+import copy
 import tempfile
 from dataclasses import replace
 from pathlib import Path
@@ -7,63 +8,120 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from rstyolo.backends.registry import BACKENDS
+from rstyolo.backends.base import STRIDE, Backend
 from rstyolo.backends.torch import TorchBackend
-from rstyolo.export.onnx import build_graph
+from rstyolo.export.conversion import Conversion
+from rstyolo.export.formats import Format
 from rstyolo.export.parity import Gap, final_gap, raw_gap, widest
 from rstyolo.imagery.resize import resize
-from rstyolo.models.model import RSTModel
+from rstyolo.inference.pipeline import Pipeline
 from rstyolo.options.detect import DetectOptions
-from rstyolo.structures.export_metadata import GraphSettings
-from rstyolo.structures.metadata import ModelMetadata
 from rstyolo.utils.errors import UserError
 
 TOLERANCE = Gap(pixels=0.1, degrees=0.1, score=0.001)
 HALF_TOLERANCE = Gap(pixels=2.0, degrees=1.0, score=0.05)
-CROPPING_TOLERANCE = Gap(pixels=0.5, degrees=0.3, score=0.02)
-"""For a graph that cuts its own crops: OpenCV rounds their pixels a little differently."""
+RESAMPLING_TOLERANCE = Gap(pixels=0.5, degrees=0.3, score=0.02)
+"""For a graph that cuts its own tiles, crops or top view: OpenCV rounds their pixels a little differently."""
 
-_LOWEST_CONF = 1e-9
+_TILE_SHARE = 0.75  # the scenes fit one tile, also as top views: the graph merges tiles by a simpler rule
+_PROBE_ANCHORS = 20
 
 
-def _gap(path: Path, model: RSTModel, meta: ModelMetadata, images: np.ndarray, settings: GraphSettings) -> Gap:
-    original = TorchBackend(model, meta, torch.device("cpu"))
-    exported = BACKENDS["onnxruntime"].load(path, "cpu")
-    if not settings.nms:
-        inputs = [images, images[:1, 32:]] if settings.dynamic and images.shape[1] > 32 else [images]
-        least_score = DetectOptions.conf if settings.half else 0
-        return widest([raw_gap(original, exported, each, least_score) for each in inputs])
+def _tolerance(conversion: Conversion) -> Gap:
+    exported = conversion.exported
+    if exported.settings.half:
+        return HALF_TOLERANCE
+    if exported.settings.nms and (exported.model.refiner or exported.model.tile or exported.calibration):
+        return RESAMPLING_TOLERANCE
+    return TOLERANCE
 
-    options = DetectOptions(conf=settings.conf, iou=settings.iou)
-    original.shape = exported.shape
-    gain = meta.tile / meta.imgsz if meta.tile else 1  # one tile of the scene: on several, the two merge differently
-    side = int(min(images.shape[1:3]) * gain)
-    scenes = np.stack([resize(image, side, side) for image in images]) if meta.tile else images
-    gap = final_gap(original, exported, scenes, options)
-    if settings.half:  # near a threshold, 16 bits may rightly keep or drop a box, so compare the network
-        settings = replace(settings, nms=False)
-    elif gap is None:  # no boxes prove nothing, so compare a copy whose threshold lets some through
-        if not settings.conf > _LOWEST_CONF:
-            raise UserError("the model finds nothing at any score, so its export cannot be checked")
-        settings = replace(settings, conf=min(float(original(images).scores.max()), settings.conf) / 2)
-    else:
+
+def _original(conversion: Conversion) -> Backend:
+    backend = TorchBackend(conversion.model, conversion.exported.model, torch.device("cpu"))
+    backend.shape = conversion.exported.shape
+    return backend
+
+
+def _eager(conversion: Conversion, images: np.ndarray) -> Conversion:
+    """Return a copy whose class biases are raised, so that it finds boxes in the images and refines them."""
+    scores = torch.from_numpy(_original(conversion)(images).scores).amax(2).flatten()
+    threshold = scores.topk(min(_PROBE_ANCHORS, len(scores))).values[-1]
+    model = copy.deepcopy(conversion.model)
+    for name in model.class_layer_keys():
+        if name.endswith("bias"):
+            model.get_parameter(name).data -= threshold.logit(eps=1e-30).clamp(max=0)
+    meta = conversion.exported.model
+    if meta.refiner:  # it would score these false boxes down again
+        meta = replace(meta, refiner=replace(meta.refiner, score_weights=(0.0,) * len(meta.names)))
+    eager = replace(conversion, model=model, exported=replace(conversion.exported, model=meta))
+    return eager.with_settings(conf=0.4)
+
+
+class ExportCheck:
+    """Compares exports of one format with their model, on (B, H, W, 3) images of the network's input size."""
+
+    def __init__(self, target: Format, images: np.ndarray, calibration: str | None = None) -> None:
+        """``calibration`` is the file that was built into the graph."""
+        self.target, self.images, self.calibration = target, images, calibration
+
+    def of_file(self, path: Path, conversion: Conversion) -> Gap:
+        """Return how far an export is from its model. Raises ``UserError`` if that is too far."""
+        return self._accepted(self._load(path, conversion), conversion)
+
+    def of_copy(self, conversion: Conversion) -> Gap:
+        """Like ``of_file``, for an export that is written only to be checked."""
+        return self._accepted(self._load_copy(conversion), conversion)
+
+    def _accepted(self, exported: Backend, conversion: Conversion) -> Gap:
+        gap = self._gap(exported, conversion)
+        if not gap.within(_tolerance(conversion)):
+            advice = "; leave out half" if conversion.exported.settings.half else ""
+            raise UserError(f"the export differs from the model by {gap}, so it was not saved{advice}")
         return gap
-    with tempfile.TemporaryDirectory() as folder:
-        copy = Path(folder, "copy.onnx")
-        assert exported.shape
-        copy.write_bytes(build_graph(model, meta, exported.shape, settings).SerializeToString())
-        return _gap(copy, model, meta, images, settings)
 
+    def _load(self, path: Path, conversion: Conversion) -> Backend:
+        runtime = self.target.runtime
+        return runtime.load(path, conversion.device if runtime.needs_gpu else "cpu")
 
-def check_export(path: Path, model: RSTModel, meta: ModelMetadata, images: np.ndarray, settings: GraphSettings) -> Gap:
-    """Compare an ONNX file with its model on (B, H, W, 3) images of its input's size, and raise if they differ."""
-    gap = _gap(path, model, meta, images, settings)
-    tolerance = TOLERANCE
-    if settings.half:
-        tolerance = HALF_TOLERANCE
-    elif settings.nms and (meta.refiner or meta.tile):
-        tolerance = CROPPING_TOLERANCE
-    if not gap.within(tolerance):
-        advice = "; leave out half" if settings.half else ""
-        raise UserError(f"the graph differs from the model by {gap}, so it was not saved{advice}")
-    return gap
+    def _load_copy(self, conversion: Conversion) -> Backend:
+        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:  # a runtime may hold its files open
+            path = Path(folder, "copy" + self.target.suffix)
+            self.target.write(conversion, path)
+            return self._load(path, conversion)
+
+    def _gap(self, exported: Backend, conversion: Conversion) -> Gap:
+        settings = conversion.exported.settings
+        if not settings.nms:
+            return self._raw_gap(exported, conversion)
+        gap = self._final_gap(exported, conversion)
+        if settings.half:  # near a threshold, 16 bits may rightly keep or drop a box, so compare the network
+            plain = conversion.with_settings(nms=False, end_to_end=False, dynamic=False)
+            return self._raw_gap(self._load_copy(plain), plain)
+        if gap is None:  # no boxes prove nothing
+            eager = _eager(conversion, self.images)
+            gap = self._final_gap(self._load_copy(eager), eager)
+        if gap is None:
+            raise UserError("the model finds nothing at any score, so its export cannot be checked; give data=")
+        return gap
+
+    def _raw_gap(self, exported: Backend, conversion: Conversion) -> Gap:
+        settings = conversion.exported.settings
+        inputs = [self.images]
+        if settings.dynamic and self.images.shape[1] > STRIDE:
+            inputs.append(self.images[:1, STRIDE:])
+        least_score = DetectOptions.conf if settings.half else 0
+        original = _original(conversion)
+        return widest([raw_gap(original, exported, images, least_score) for images in inputs])
+
+    def _final_gap(self, exported: Backend, conversion: Conversion) -> Gap | None:
+        meta, settings = conversion.exported.model, conversion.exported.settings
+        scenes = list(self.images)
+        if meta.tile:
+            side = int(min(conversion.exported.shape) * _TILE_SHARE)
+            scene_side = round(side * meta.tile / meta.imgsz)
+            scenes = [resize(image[:side, :side], scene_side, scene_side) for image in scenes]
+        options = DetectOptions(
+            conf=settings.conf, iou=settings.iou, agnostic_nms=settings.agnostic_nms, max_det=settings.max_det
+        )
+        wanted = Pipeline(_original(conversion), replace(options, calibration=self.calibration), quiet=True)
+        return final_gap(wanted, Pipeline(exported, options, quiet=True), scenes)

@@ -3,101 +3,105 @@
 import torch
 from torch import Tensor, nn
 
+from rstyolo.export.conversion import Conversion
 from rstyolo.export.graph_candidates import image_candidates
-from rstyolo.export.graph_input import GraphPyramid
+from rstyolo.export.graph_input import GraphPyramid, sides_of
 from rstyolo.export.graph_nms import nms, vote
+from rstyolo.export.graph_top_view import GraphTopView
 from rstyolo.geometry.arrays import interpolate
-from rstyolo.geometry.boxes import (
-    QUARTER_TURN,
-    align_to_angle,
-    canonical,
-    corner_offsets,
-    fold_angles,
-    snap_heading,
-)
+from rstyolo.geometry.boxes import QUARTER_TURN, align_to_angle, canonical, corner_offsets, fold_angles, snap_heading
 from rstyolo.inference.layout import Layout
-from rstyolo.inference.postprocess import BOX, CLASS, FRONT, SCORE, STRENGTH, VOTING_SHARE
+from rstyolo.inference.postprocess import VOTING_SHARE
 from rstyolo.inference.refinement import LEAST_SCORE, Proposals, apply_reading, read_boxes
 from rstyolo.nn.phase import phase
-from rstyolo.structures.export_metadata import GraphSettings
-from rstyolo.structures.metadata import ModelMetadata
+from rstyolo.options.detect import DetectOptions
 
 
-def _take(proposals: Proposals, rows: Tensor) -> Proposals:
-    return Proposals(*(column[rows] for column in proposals))
+def _corners(boxes: Tensor, headings: Tensor) -> Tensor:
+    """Return (N, 4, 2) corners, with the front edge first where the heading is not NaN."""
+    facing = align_to_angle(boxes, torch.where(headings.isnan(), boxes[:, 4], headings + QUARTER_TURN))
+    x, y = corner_offsets(*facing[:, 2:].unbind(1))
+    return torch.stack((x, y), 2).transpose(0, 1) + boxes[:, None, :2]
 
 
 class EndToEnd(nn.Module):
-    """Letterboxes or tiles, runs the detector, suppresses, votes, and runs the second stage."""
+    """Does what ``inference.pipeline`` does: top view, letterbox or tiles, detector, NMS, voting and second stage."""
 
-    def __init__(
-        self,
-        network: nn.Module,
-        refiner: nn.Module | None,
-        meta: ModelMetadata,
-        layout: Layout,
-        settings: GraphSettings,
-    ) -> None:
+    def __init__(self, conversion: Conversion) -> None:
         super().__init__()
-        self.candidates = image_candidates(network, layout, settings.conf * VOTING_SHARE)
-        self.refiner, self.meta, self.settings = refiner, meta, settings
+        self.exported = conversion.exported
+        self.meta, self.settings = self.exported.model, self.exported.settings
+        layout = Layout.choose(self.meta, self.exported.shape, DetectOptions())
+        self.candidates = image_candidates(conversion.detector(), layout, self.settings.conf * VOTING_SHARE)
+        refiner = conversion.model.refiner
+        self.refiner = refiner.for_inference() if refiner is not None and self.meta.refiner else None
 
-    def output_shapes(self) -> dict[str, list[int | str]]:
-        """Return the names of the outputs, in order, with their shapes."""
-        each: list[int | str] = [1, "detections"]
-        shapes = {"output0": [*each, 7], "corners": [*each, 4, 2], "strength": each}
-        if self.meta.heading:
-            shapes["heading"] = each
-        if self.meta.heading and self.refiner is not None:
-            shapes["heading_conf"] = each
-        if self.meta.calibration:
-            shapes["theta_error"] = each
-        return shapes
+    def _nms(self, boxes: Tensor, classes: Tensor) -> tuple[Tensor, Tensor]:
+        return nms(boxes, torch.zeros_like(classes) if self.settings.agnostic_nms else classes, self.settings.iou)
 
     def _first_stage(self, image: Tensor) -> tuple[Proposals, Tensor]:
         """Return one proposal for each object, best first, and the strengths of their angle codes."""
-        rows = self.candidates(image)
-        rows = rows[rows[:, SCORE].sort(descending=True).indices]
-        kept, owner = nms(rows[:, BOX], rows[:, CLASS].long(), self.settings.iou)
-        rows = torch.cat((vote(rows[:, :SCORE], rows[:, SCORE], kept, owner), rows[:, SCORE:]), 1)
-        rows = rows[kept.nonzero()[:, 0]]
-        boxes, strength = canonical(rows[:, BOX]), rows[:, STRENGTH]
-        theta_error = interpolate(strength, self.meta.calibration or ((0, 0),))
-        heading = snap_heading(boxes, phase(*rows[:, FRONT].unbind(1)))
-        unknown = torch.full_like(strength, torch.nan)
-        return Proposals(boxes, rows[:, SCORE], rows[:, CLASS].long(), theta_error, heading, unknown), strength
+        found = self.candidates(image)
+        found = found.take(found.scores.sort(descending=True).indices)
+        kept, owner = self._nms(found.boxes, found.classes)
+        votes = torch.cat((found.boxes, found.strength[:, None], found.front), 1)
+        boxes, strength, front = vote(votes, found.scores, kept, owner).split((5, 1, 2), 1)
+        found = found._replace(boxes=canonical(boxes), strength=strength[:, 0], front=front).take(kept.nonzero()[:, 0])
+        proposals = Proposals(
+            boxes=found.boxes,
+            scores=found.scores,
+            classes=found.classes,
+            theta_error=interpolate(found.strength, self.meta.calibration or ((0, torch.nan),)),
+            heading=snap_heading(found.boxes, phase(*found.front.unbind(1))),
+            heading_conf=torch.full_like(found.scores, torch.nan),
+        )
+        return proposals, found.strength
 
     def _second_stage(self, image: Tensor, proposals: Proposals, strength: Tensor) -> tuple[Proposals, Tensor]:
+        """Return the proposals after the second stage, best first, and their strengths."""
         assert self.meta.refiner and self.refiner is not None
         reading = read_boxes(proposals.boxes, GraphPyramid(image).crops, self.refiner, self.meta.refiner.views)
         refined = apply_reading(proposals, reading, self.meta.refiner)
-        strong = proposals.scores >= LEAST_SCORE
-        columns = zip(refined, proposals, strict=True)
-        refined = Proposals(
-            *(torch.where(strong[:, None] if new.ndim > 1 else strong, new, old) for new, old in columns)
-        )
+        is_strong = proposals.scores >= LEAST_SCORE
+
+        def if_strong(new: Tensor, old: Tensor) -> Tensor:
+            return torch.where(is_strong[:, None] if new.ndim > 1 else is_strong, new, old)
+
+        refined = Proposals(*map(if_strong, refined, proposals))
         order = refined.scores.sort(descending=True).indices
-        kept, _ = nms(refined.boxes[order], refined.classes[order], self.settings.iou)
+        kept, _ = self._nms(refined.boxes[order], refined.classes[order])
         order = order[kept.nonzero()[:, 0]]
-        return _take(refined, order), strength[order]
+        return Proposals(*(field[order] for field in refined)), strength[order]
+
+    def _has_front(self, classes: Tensor) -> Tensor:
+        each_class = [self.meta.heading and index not in self.meta.frontless for index in range(len(self.meta.names))]
+        return torch.tensor(each_class)[classes]
 
     def forward(self, images: Tensor) -> tuple[Tensor, ...]:
-        """Take (1, H, W, 3) uint8 RGB; return what ``output_shapes`` lists."""
+        """Take (1, H, W, 3) uint8 RGB; return what ``ExportMetadata.final_outputs`` lists."""
         image = images.permute(0, 3, 1, 2).float()
-        proposals, strength = self._first_stage(image)
+        view = GraphTopView(self.exported.calibration, sides_of(image)) if self.exported.calibration else None
+        if view:
+            image = view.rectify(image)
+        found, strength = self._first_stage(image)
         if self.refiner is not None:
-            proposals, strength = self._second_stage(image, proposals, strength)
-        boxes = facing = fold_angles(proposals.boxes, proposals.classes, self.meta.symmetry)
-        outputs = {"strength": strength, "theta_error": proposals.theta_error}
-        if self.meta.heading:
-            has_front = torch.tensor([index not in self.meta.frontless for index in range(len(self.meta.names))])
-            has_front = has_front[proposals.classes]
-            outputs["heading"] = torch.where(has_front, proposals.heading, torch.nan)
-            outputs["heading_conf"] = torch.where(has_front, proposals.heading_conf, torch.nan)
-            facing = align_to_angle(boxes, torch.where(has_front, proposals.heading + QUARTER_TURN, boxes[:, 4]))
-        offsets = torch.stack(corner_offsets(*facing[:, 2:].unbind(1)), 2).transpose(0, 1)
-        outputs["corners"] = offsets + boxes[:, None, :2]
-        columns = boxes[:, :4], proposals.scores[:, None], proposals.classes[:, None].float(), boxes[:, 4:]
-        outputs["output0"] = torch.cat(columns, 1)
-        sure = (proposals.scores >= self.settings.conf).nonzero()[:, 0]
-        return tuple(outputs[name][sure][None] for name in self.output_shapes())
+            found, strength = self._second_stage(image, found, strength)
+
+        has_front = self._has_front(found.classes)
+        boxes = fold_angles(found.boxes, found.classes, self.meta.symmetry)
+        headings = torch.where(has_front, found.heading, torch.nan)
+        outputs = {}
+        if view:
+            outputs["world"] = view.locate(boxes, headings)
+            boxes, headings = view.boxes_to_image(boxes, headings)
+        cx, cy, w, h, theta = boxes.unbind(1)
+        outputs |= {
+            "output0": torch.stack((cx, cy, w, h, found.scores, found.classes.float(), theta), 1),
+            "corners": _corners(boxes, headings),
+            "strength": strength,
+            "heading": headings,
+            "heading_conf": torch.where(has_front, found.heading_conf, torch.nan),
+            "theta_error": found.theta_error,
+        }
+        wanted = (found.scores >= self.settings.conf).nonzero()[: self.settings.max_det, 0]
+        return tuple(outputs[name][wanted][None] for name in self.exported.final_outputs())

@@ -25,19 +25,46 @@ def _survivors(better: Tensor, worse: Tensor, ones: Tensor) -> Tensor:
     return alive
 
 
+def _indices(like: Tensor) -> Tensor:
+    """Return 0, 1, 2 … for the entries of a vector, so that tracing does not fix their number."""
+    return torch.ones_like(like, dtype=torch.int64).cumsum(0) - 1
+
+
+def _pairs_along_x(starts: Tensor, ends: Tensor) -> tuple[Tensor, Tensor]:
+    """Return the pairs of (N,) intervals that overlap, each once, and every interval with itself.
+
+    It sweeps from left to right. A table of all pairs would take gigabytes for the candidates of a crowded scene.
+    """
+    starts, order = starts.sort()
+    index = _indices(starts)
+    events = torch.cat((starts, ends[order])).sort().indices
+    started = (events <= index[-1]).long().cumsum(0)
+    started_before_end = torch.zeros_like(events).scatter(0, events, started)[index + index[-1] + 1]
+    counts = (started_before_end - index).clamp(min=1)
+    first_pair = counts.cumsum(0) - counts
+    left = counts.new_zeros(counts.sum()).scatter(0, first_pair, torch.ones_like(counts)).cumsum(0) - 1
+    right = left + _indices(left) - first_pair[left]
+    return order[left], order[right]
+
+
+def _near_pairs(boxes: Tensor) -> tuple[Tensor, Tensor]:
+    """Return the lower and higher index of the boxes whose envelopes meet. A box meets itself, so there is a pair."""
+    x0, y0, x1, y1 = envelopes(boxes).unbind(1)
+    one, other = _pairs_along_x(x0, x1)
+    near = ((y0[one] <= y1[other]) & (y0[other] <= y1[one])).nonzero()[:, 0]
+    one, other = one[near], other[near]
+    return torch.minimum(one, other), torch.maximum(one, other)
+
+
 def nms(boxes: Tensor, classes: Tensor, threshold: float) -> tuple[Tensor, Tensor]:
     """For (N, 5) boxes that come best first, return which are kept, and the index of the kept box that owns each."""
-    rank = torch.ones_like(classes).cumsum(0) - 1
-    x0, y0, x1, y1 = envelopes(boxes).unbind(1)
-    near = (x0[:, None] < x1) & (x0 < x1[:, None]) & (y0[:, None] < y1) & (y0 < y1[:, None])
-    pairs = (near & (rank[:, None] < rank)) | (rank[:, None] == rank)  # a box with itself, so that there is a pair
-    better, worse = pairs.nonzero().unbind(1)
+    better, worse = _near_pairs(boxes)
     overlap = box_iou(boxes[better], boxes[worse])
     beats = suppresses(overlap, classes[better] == classes[worse], threshold) & (better != worse)
     clashes = beats.nonzero()[:, 0]
-    kept = torch.jit.script(_survivors)(better[clashes], worse[clashes], torch.ones_like(x0)) > 0
+    kept = torch.jit.script(_survivors)(better[clashes], worse[clashes], torch.ones_like(boxes[:, 0])) > 0
     claims = torch.where(kept[better] & beats, better, worse)
-    owner = rank.float().scatter_reduce(0, worse, claims.float(), "amin").long()
+    owner = _indices(classes).float().scatter_reduce(0, worse, claims.float(), "amin").long()
     return kept, owner
 
 

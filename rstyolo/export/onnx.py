@@ -1,50 +1,23 @@
 """From a torch model to an ONNX graph."""
 
 import io
-import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from pathlib import Path
 
 import onnx
 import torch
 from torch import Tensor, nn
 
+from rstyolo.export.conversion import Conversion, Packed, tracing
 from rstyolo.export.end_to_end import EndToEnd
 from rstyolo.geometry.roi import CROP_HEIGHT, CROP_WIDTH
-from rstyolo.inference.layout import Layout
 from rstyolo.models.model import RSTModel
-from rstyolo.models.refiner import Refiner
-from rstyolo.options.detect import DetectOptions
-from rstyolo.structures.export_metadata import ExportMetadata, GraphSettings
+from rstyolo.structures.export_metadata import PLAIN_OUTPUTS, ExportMetadata, GraphSettings
 from rstyolo.structures.metadata import ModelMetadata
-from rstyolo.structures.network_output import NetworkOutput
 
 Shapes = Mapping[str, Sequence[int | str]]
 """The tensors of a graph by name. A side that may vary has a name."""
-
-
-class _Half(nn.Module):
-    """The detector in float16, but for its last layers and the geometry after them."""
-
-    def __init__(self, network: RSTModel) -> None:
-        super().__init__()
-        self.network = network.half()
-        for layer in network.head.output_layers():
-            layer.float()
-
-    def forward(self, images: Tensor) -> NetworkOutput:
-        return self.network(images.half())
-
-
-class Packed(nn.Module):
-    """The detector with the outputs of an export without NMS."""
-
-    def __init__(self, network: nn.Module) -> None:
-        super().__init__()
-        self.network = network
-
-    def forward(self, images: Tensor) -> tuple[Tensor, Tensor]:
-        return self.network(images).pack()
 
 
 def _trace(
@@ -55,16 +28,17 @@ def _trace(
         for name, shape in {**inputs, **outputs}.items()
     }
     buffer = io.BytesIO()
-    torch.onnx.export(
-        module.eval(),
-        examples,
-        buffer,  # type: ignore[arg-type]
-        input_names=list(inputs),
-        output_names=list(outputs),
-        dynamic_axes=free_axes,
-        opset_version=opset,
-        dynamo=False,
-    )
+    with tracing():
+        torch.onnx.export(
+            module.eval(),
+            examples,
+            buffer,  # type: ignore[arg-type]
+            input_names=list(inputs),
+            output_names=list(outputs),
+            dynamic_axes=free_axes,
+            opset_version=opset,
+            dynamo=False,
+        )
     graph = onnx.load_from_string(buffer.getvalue())
     for value in graph.graph.output:
         for dim, side in zip(value.type.tensor_type.shape.dim, outputs[value.name], strict=False):
@@ -73,59 +47,70 @@ def _trace(
     return graph
 
 
-def _refiner_graph(refiner: Refiner, classes: int, opset: int) -> bytes:
+def with_refiner(conversion: Conversion) -> ExportMetadata:
+    """Return the metadata of an export without NMS, which carries the second stage as a graph of its own."""
+    exported, refiner = conversion.exported, conversion.model.refiner
+    if refiner is None or not exported.model.refiner:
+        return exported
     examples = torch.zeros(2, CROP_HEIGHT, CROP_WIDTH, 3, dtype=torch.uint8), torch.zeros(2, 2)
     inputs: Shapes = {"crops": ["boxes", CROP_HEIGHT, CROP_WIDTH, 3], "log_sides": ["boxes", 2]}
     outputs: Shapes = {
         "deltas": ["boxes", 5],
-        "quality_logits": ["boxes", classes],
+        "quality_logits": ["boxes", len(exported.model.names)],
         "front_logits": ["boxes", 4],
         "log_error": ["boxes"],
     }
-    return _trace(refiner.for_inference(), examples, inputs, outputs, opset).SerializeToString()
+    graph = _trace(refiner.for_inference(), examples, inputs, outputs, GraphSettings.opset)
+    return replace(exported, refiner_graph=graph.SerializeToString())
 
 
-def _plain_graph(network: nn.Module, strides: Sequence[float], exported: ExportMetadata) -> onnx.ModelProto:
-    settings, (height, width) = exported.settings, exported.shape
-    images: list[int | str] = [settings.batch, 3, height, width]
-    example = torch.zeros(settings.batch, 3, height, width)
-    anchors: int | str = sum(height * width // int(stride) ** 2 for stride in strides)
-    if settings.dynamic:
-        images, example, anchors = ["batch", 3, "height", "width"], torch.zeros(1, 3, 64, 96), "anchors"
-    outputs: Shapes = {
-        "output0": [images[0], len(exported.model.names) + 5, anchors],
-        "orientation": [images[0], 3 if exported.model.heading else 1, anchors],
+def detector_graph(conversion: Conversion) -> onnx.ModelProto:
+    """Return the first stage alone, as other programs expect it, without metadata."""
+    settings, example = conversion.exported.settings, conversion.example()
+    module = Packed(conversion.detector())
+    outputs: dict[str, list[int | str]] = {
+        name: list(tensor.shape) for name, tensor in zip(PLAIN_OUTPUTS, module(example), strict=True)
     }
-    return _trace(Packed(network), (example,), {"images": images}, outputs, settings.opset)
+    inputs: Shapes = {"images": list(example.shape)}
+    if settings.dynamic:
+        inputs = {"images": ["batch", 3, "height", "width"]}
+        outputs = {name: ["batch", columns, "anchors"] for name, (_, columns, _) in outputs.items()}
+    graph = _trace(module, (example,), inputs, outputs, settings.opset)
+    if settings.int8:
+        from rstyolo.export.quantize import quantized
+
+        return quantized(graph, conversion.int8_images, batch=len(example))
+    return graph
 
 
-def _end_to_end_graph(network: nn.Module, refiner: Refiner | None, exported: ExportMetadata) -> onnx.ModelProto:
-    layout = Layout.choose(exported.model, exported.shape, DetectOptions())
-    module = EndToEnd(network, refiner and refiner.for_inference(), exported.model, layout, exported.settings)
+def _end_to_end_graph(conversion: Conversion) -> onnx.ModelProto:
+    exported = conversion.exported
+    with tracing():
+        module = EndToEnd(conversion)
     noise = torch.Generator().manual_seed(0)
     example = torch.randint(256, (1, *exported.shape, 3), dtype=torch.uint8, generator=noise)
     inputs: Shapes = {"images": [1, "height", "width", 3]}
-    return _trace(module, (example,), inputs, module.output_shapes(), exported.settings.opset)
+    return _trace(module, (example,), inputs, exported.final_outputs(), exported.settings.opset)
+
+
+def _with_metadata(conversion: Conversion) -> onnx.ModelProto:
+    if conversion.exported.settings.nms:
+        graph, exported = _end_to_end_graph(conversion), conversion.exported
+    else:
+        graph, exported = detector_graph(conversion), with_refiner(conversion)
+    onnx.helper.set_model_props(graph, exported.to_properties())
+    return graph
 
 
 def build_graph(
     model: RSTModel, meta: ModelMetadata, shape: tuple[int, int], settings: GraphSettings
 ) -> onnx.ModelProto:
-    """Trace a model for inputs of this height and width, and attach its metadata.
+    """Return a model as a graph for inputs of this height and width, with its metadata, unchecked."""
+    return _with_metadata(Conversion(model, ExportMetadata(meta, shape, settings)))
 
-    Without ``nms``, the graph is the detector alone, as other programs expect. The second stage is then a graph of its
-    own inside the metadata, where they do not look.
-    """
-    refiner = model.refiner if meta.refiner else None
-    exported = ExportMetadata(meta, shape, replace(settings, end_to_end=settings.nms))
-    network: nn.Module = _Half(model.for_inference()) if settings.half else model.for_inference()
-    with warnings.catch_warnings(), torch.no_grad():
-        warnings.simplefilter("ignore")  # the tracer's, about constants; each export is checked by its results
-        if settings.nms:
-            graph = _end_to_end_graph(network, refiner, exported)
-        else:
-            graph = _plain_graph(network, model.head.level_strides, exported)
-            if refiner is not None:
-                exported = replace(exported, refiner_graph=_refiner_graph(refiner, len(meta.names), settings.opset))
-    onnx.helper.set_model_props(graph, exported.to_properties([output.name for output in graph.graph.output]))
-    return graph
+
+def write(conversion: Conversion, path: Path) -> None:
+    """Write an ONNX file."""
+    graph = _with_metadata(conversion)
+    onnx.checker.check_model(graph)
+    path.write_bytes(graph.SerializeToString())

@@ -1,6 +1,7 @@
 """8-bit convolutions, calibrated on training images."""
 
 import re
+import tempfile
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -10,12 +11,13 @@ from onnxruntime import quantization
 
 from rstyolo.backends.base import to_nchw
 
+_LAYER = re.compile(r".*?/model\.\d+/")  # how the names of one layer's nodes begin
 _HIDDEN_CLASS_LAYER = re.compile(r"/cv3\.\d+\.[01][/.]")
 
 
 class _Feeder(quantization.CalibrationDataReader):
-    def __init__(self, batches: Iterable[np.ndarray]) -> None:
-        self._inputs = ({"images": to_nchw(images)} for images in batches)
+    def __init__(self, images: Iterable[np.ndarray], batch: int) -> None:
+        self._inputs = ({"images": to_nchw(np.stack([image] * batch))} for image in images)
 
     def get_next(self) -> dict[str, np.ndarray] | None:
         return next(self._inputs, None)
@@ -28,24 +30,26 @@ def _stays_float(name: str, head: str) -> bool:
     return "/attn/" in name or "/model." not in name
 
 
-def quantize(path: Path, batches: Iterable[np.ndarray]) -> None:
-    """Rewrite a float32 graph in QDQ form, with ranges from (B, H, W, 3) uint8 BGR batches."""
-    model = onnx.load(path)
-    nodes = model.graph.node
+def quantized(graph: onnx.ModelProto, images: Iterable[np.ndarray], batch: int) -> onnx.ModelProto:
+    """Return a float32 graph that takes ``batch`` images in QDQ form, with ranges from (H, W, 3) uint8 BGR images."""
+    nodes = graph.graph.node
     last_convolution = [node for node in nodes if node.op_type == "Conv"][-1]
-    head = last_convolution.name.split("/cv")[0] + "/"
-    precise = [node.name for node in nodes if _stays_float(node.name, head)]
-    quantization.quant_utils.add_pre_process_metadata(
-        model
-    )  # else it advises on pre-processing, through the root logger
-    quantization.quantize_static(
-        model,
-        path,
-        _Feeder(batches),
-        op_types_to_quantize=["Conv", "Sigmoid", "Mul", "Add", "Concat", "MaxPool", "Split", "Resize"],
-        nodes_to_exclude=precise,
-        per_channel=True,
-        reduce_range=True,  # 7-bit weights: on CPUs without VNNI, sums of 8-bit products saturate
-        activation_type=quantization.QuantType.QUInt8,
-        calibration_providers=["CPUExecutionProvider"],
-    )
+    head = _LAYER.match(last_convolution.name)
+    assert head
+    precise = [node.name for node in nodes if _stays_float(node.name, head[0])]
+    # Without this note, it advises on pre-processing through the root logger.
+    quantization.quant_utils.add_pre_process_metadata(graph)
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "int8.onnx")
+        quantization.quantize_static(
+            graph,
+            path,
+            _Feeder(images, batch),
+            op_types_to_quantize=["Conv", "Sigmoid", "Mul", "Add", "Concat", "MaxPool", "Split", "Resize"],
+            nodes_to_exclude=precise,
+            per_channel=True,
+            reduce_range=True,  # 7-bit weights: on CPUs without VNNI, sums of 8-bit products saturate
+            activation_type=quantization.QuantType.QUInt8,
+            calibration_providers=["CPUExecutionProvider"],
+        )
+        return onnx.load(path)

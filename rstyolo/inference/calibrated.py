@@ -1,13 +1,18 @@
-"""Detecting through ``calibration=``: both stages see the plane from straight above, where rectangles are rectangles."""
+"""Detecting through ``calibration=``: both stages see the plane from above, where rectangles are rectangles."""
 
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 
+from rstyolo.backends.base import Backend
+from rstyolo.backends.exported import ExportedBackend
 from rstyolo.geometry.calibration import Calibration
 from rstyolo.geometry.top_view import TopView
+from rstyolo.imagery.rasters import read_image
 from rstyolo.imagery.resize import PAD_VALUE
 from rstyolo.inference.frames import Frame
+from rstyolo.options.detect import DetectOptions
 from rstyolo.structures.detections import Detections
+from rstyolo.utils.errors import UserError
 
 
 @dataclass(kw_only=True)
@@ -38,3 +43,27 @@ class CalibratedCamera:
         world = frame.view.locate(detections.xywhr, detections.heading)
         boxes, headings = frame.view.boxes_to_image(detections.xywhr, detections.heading)
         return frame.original, replace(detections, xywhr=boxes, heading=headings, world=world)
+
+
+class CalibratedGraph:
+    """An ``nms=True`` graph with its calibration built in. It is given whole frames, and its answer is final."""
+
+    def __init__(self, backend: ExportedBackend, calibration: Calibration) -> None:
+        self.backend, self.calibration = backend, calibration
+
+    @classmethod
+    def of(cls, backend: Backend, options: DetectOptions) -> "CalibratedGraph | None":
+        """Return the back end as such a graph, if it is one."""
+        if not isinstance(backend, ExportedBackend) or not backend.calibration:
+            return None
+        for name in ("calibration", "tile", "overlap", "scales", "augment", "agnostic_nms"):
+            if getattr(options, name) and getattr(options, name) != getattr(backend.settings, name, None):
+                raise UserError(f"this graph has a calibration built in, so {name} cannot apply: use the .pt model")
+        return cls(backend, backend.calibration)
+
+    def detect(self, frame: Frame) -> Detections:
+        """Return the frame's detections, with ``world``."""
+        if frame.scene:
+            frame.pixels = read_image(frame.scene, frame.imagery)
+        assert frame.pixels is not None
+        return self.backend.detect(frame.pixels)

@@ -14,7 +14,7 @@ from rstyolo.geometry.boxes import fold_angles
 from rstyolo.geometry.calibration import Calibration
 from rstyolo.geometry.tiles import Window
 from rstyolo.imagery.windows import PREVIEW_SIDE
-from rstyolo.inference.calibrated import CalibratedCamera
+from rstyolo.inference.calibrated import CalibratedCamera, CalibratedGraph
 from rstyolo.inference.frames import Frame
 from rstyolo.inference.layout import MAX_INPUT_SIDE, Layout
 from rstyolo.inference.postprocess import COLUMNS, candidates, suppress_and_vote, to_detections
@@ -90,7 +90,8 @@ class Pipeline:
             raise UserError("this graph has its second stage built in: export it again with refine=False")
         if unknown := [index for index in options.classes or () if not 0 <= index < len(self.meta.names)]:
             raise UserError(f"classes={unknown} is not among this model's classes, 0 to {len(self.meta.names) - 1}")
-        self.camera: CalibratedCamera | None = None
+        self.graph = CalibratedGraph.of(backend, options)
+        self.camera = CalibratedCamera(self.graph.calibration) if self.graph else None
         if options.calibration:
             self.camera = CalibratedCamera(Calibration.read(options.calibration))
             if not quiet:
@@ -157,6 +158,8 @@ class Pipeline:
             console.warn(f"{image} is shrunk {shrinking:.0f} times to fit the model; for small objects, give tile=N")
 
     def _tiles(self, frame: Frame, preview: bool) -> Iterator[Tile]:
+        if self.graph:  # it runs in _finish
+            return iter([Tile(frame, self.layout, last=True)])
         if self.camera:
             frame = self.camera.from_above(frame)
         layout = self.layout_for(frame)
@@ -196,7 +199,7 @@ class Pipeline:
 
     def _finish(self, result: _FrameResult) -> tuple[Frame, Detections]:
         frame, options = result.frame, self.options
-        detections = self._merge(result)
+        detections = self.graph.detect(frame) if self.graph else self._merge(result)
         if self.refiner and self.meta.refiner:
             reading = read_frame(frame, detections, self.refiner, self.meta.refiner.views)
             detections = refine(detections, reading, self.meta, options)
@@ -209,5 +212,7 @@ class Pipeline:
                 dropped = len(detections) - options.max_det
                 console.warn(f"{frame.source}: max_det={options.max_det} dropped {dropped} detections")
             detections = detections[: options.max_det]
+        if self.graph:
+            return frame, detections
         detections = replace(detections, xywhr=fold_angles(detections.xywhr, detections.cls, self.meta.symmetry))
         return self.camera.locate(frame, detections) if self.camera else (frame, detections)

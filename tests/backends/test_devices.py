@@ -5,10 +5,11 @@ from types import SimpleNamespace
 import pytest
 import torch
 
-from rstyolo import UserError, loading
+from rstyolo import Detector, UserError, loading
 from rstyolo.backends import devices
 from rstyolo.backends.exported import ExportedBackend
 from rstyolo.options.detect import DetectOptions
+from tests.helpers import FIXTURES
 
 
 @pytest.fixture
@@ -59,3 +60,10 @@ def test_with_a_cpu_only_torch_a_checkpoint_takes_the_fast_cpu_path(machine, mod
 def test_channels_last_is_used_only_where_it_is_safe(monkeypatch, kind, platform, channels_last):
     monkeypatch.setattr(devices, "sys", SimpleNamespace(platform=platform))
     assert (devices.memory_format(torch.device(kind)) == torch.channels_last) == channels_last
+
+
+@pytest.mark.skipif(devices.nvidia_gpu_count() > 0, reason="needs a machine without a GPU")
+@pytest.mark.parametrize("name", ["v1.pt", "v1.onnx"])
+def test_a_missing_gpu_is_an_error(name):
+    with pytest.raises(UserError, match="device=0 is not available"):
+        Detector(FIXTURES / name, device=0)
