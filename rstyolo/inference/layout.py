@@ -25,6 +25,7 @@ class Layout:
     overlap: int = 0
     gain: float = 1.0  # network pixels for each pixel of a full-scale tile
     scales: tuple[float, ...] = (1.0,)
+    least: tuple[int, int] | None = None  # the input of a model for wide images
     unscaled: bool = False  # windows go to the back end as they are, since it scales and pads them itself
 
     @classmethod
@@ -40,7 +41,7 @@ class Layout:
         if options.tile is False or not (options.tile or meta.tile):
             if options.scales or options.overlap is not None:
                 raise UserError("overlap and scales apply to tiles: give tile=N too")
-            return cls(fit, canvas, options.rect)
+            return cls(fit, canvas, options.rect, least=None if asked else meta.canvas)
 
         if not isinstance(options.tile, bool) and options.tile is not None:
             tile, gain = options.tile, min(fit) / options.tile if asked else 1.0
@@ -101,7 +102,7 @@ class Layout:
             return size
         if self.canvas:
             return self.canvas
-        full = (round(self.tile * self.gain),) * 2 if self.tile else self.fit
+        full = (round(self.tile * self.gain),) * 2 if self.tile else self.least or self.fit
         width, height = (_whole_strides(max(pair)) for pair in zip(full, size, strict=True))
         if not self.rect:
             return width, height

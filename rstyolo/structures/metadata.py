@@ -7,6 +7,7 @@ from rstyolo.structures.imagery import Imagery
 from rstyolo.utils.errors import UserError
 
 FORMAT_VERSION = 2
+_LIKE_SIZE = 1.5
 
 Knots = tuple[tuple[float, float], ...]
 """The (x, y) points of a piecewise linear function, by rising x."""
@@ -40,6 +41,21 @@ class ModelMetadata:
     symmetry: tuple[int, ...] = ()  # how often each class looks the same in a full turn, 0 if not given; or empty
     best_conf: float | None = None  # the score threshold with the best F1 in validation
     refiner: RefinerSettings | None = None  # None without a second stage
+    canvas: tuple[int, int] | None = None  # width and height of the input, if that is not a square of ``imgsz``
+    crop: int | None = None  # side of the squares that training cut from the input, if it did
+    object_sizes: tuple[float, ...] = ()  # 5th, 50th and 95th percentile of the labels' √area in input pixels
+    image_sides: tuple[int, ...] = ()  # the least and the greatest longer side of the training images
+    gsd: tuple[float, ...] = ()  # the least and the most metres for one input pixel, if those were georeferenced
+    pixel_aspect: float = 1.0  # how much more ground their pixels covered along x than along y
+
+    @property
+    def input_size(self) -> tuple[int, int]:
+        """The width and height of the input with which the model was validated."""
+        return self.canvas or (self.imgsz, self.imgsz)
+
+    def knows_images_of(self, side: int) -> bool:
+        """Tell whether images with this longer side are about as large as some that the model was trained on."""
+        return bool(self.image_sides) and self.image_sides[0] / _LIKE_SIZE <= side <= self.image_sides[1] * _LIKE_SIZE
 
     def to_plain(self) -> dict[str, Any]:
         """Return plain data, with the format version."""

@@ -13,6 +13,8 @@ from rstyolo.geometry.tiles import Window
 from rstyolo.imagery.resize import PAD_VALUE
 from rstyolo.options.train import Augmentation
 
+_CROPS_ON_OBJECTS = 0.5  # the others lie anywhere, so that the background is learnt too
+
 
 class TrainImage(NamedTuple):
     """A training image, perhaps shrunk, with its N labels in the pixels of the original."""
@@ -54,20 +56,30 @@ def turning(angle: float, centre: tuple[float, float], mirror: bool = False) -> 
     return matrix
 
 
+def random_focus(source: TrainImage, span: float, rng: np.random.Generator) -> np.ndarray:
+    """Return the centre of a crop of ``span`` pixels a side. It lies within the image as far as it can."""
+    size = np.array(source.size)
+    focus = rng.uniform(0, size)
+    objects = source.boxes[~source.ignored]
+    if len(objects) and rng.random() < _CROPS_ON_OBJECTS:
+        focus = rng.choice(objects)[:2] + rng.uniform(-span, span, 2) / 2
+    margin = np.minimum(span, size) / 2
+    return focus.clip(margin, size - margin)
+
+
 def random_affine(
-    size: tuple[int, int], imgsz: int, centre: tuple[float, float], keys: Augmentation, rng: np.random.Generator
+    focus: np.ndarray, gain: float, centre: np.ndarray, side: int, keys: Augmentation, rng: np.random.Generator
 ) -> np.ndarray:
-    """Return a (3, 3) map from an image of this width and height to somewhere near ``centre``."""
-    zoom = imgsz / max(size) * rng.uniform(1 - keys.scale, 1 + keys.scale)
+    """Return a (3, 3) map that scales an image by about ``gain``, and puts ``focus`` near ``centre`` of a canvas."""
+    zoom = gain * rng.uniform(1 - keys.scale, 1 + keys.scale)
     zoom_x = -zoom if rng.random() < keys.fliplr else zoom
     zoom_y = -zoom if rng.random() < keys.flipud else zoom
     angle = math.radians(rng.uniform(-keys.degrees, keys.degrees))
     if rng.random() >= (keys.turned or 0):
         angle = 0
-    width, height = size
-    centred = np.array([[zoom_x, 0, -zoom_x * width / 2], [0, zoom_y, -zoom_y * height / 2], [0, 0, 1]])
+    centred = np.array([[zoom_x, 0, -zoom_x * focus[0]], [0, zoom_y, -zoom_y * focus[1]], [0, 0, 1]])
     matrix = turning(angle, (0, 0)) @ centred
-    matrix[:2, 2] += centre + rng.uniform(-keys.translate, keys.translate, 2) * imgsz
+    matrix[:2, 2] += centre + rng.uniform(-keys.translate, keys.translate, 2) * side
     return matrix
 
 

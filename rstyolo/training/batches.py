@@ -21,6 +21,7 @@ from rstyolo.training.augment import (
     concatenate,
     jitter_colour,
     random_affine,
+    random_focus,
     turning,
     warp_into,
 )
@@ -101,6 +102,14 @@ class AugmentedDataset(torch.utils.data.Dataset[Batch]):
         self.samples, self.meta, self.options = samples, meta, options
         self.sizes = [self._kept_size(sample) for sample in samples]
         self.cache: ImageCache | None = None
+        self.side = meta.crop or meta.imgsz  # of a view
+
+    def __len__(self) -> int:
+        """Return the views in an epoch: of each image, as many crops as have its area."""
+        if not self.meta.crop:
+            return len(self.samples)
+        areas = [sample.width * sample.height * self._gain(sample.width, sample.height) ** 2 for sample in self.samples]
+        return len(self.samples) * max(1, round(float(np.mean(areas)) / self.side**2))
 
     @property
     def cache_bytes(self) -> int:
@@ -123,15 +132,24 @@ class AugmentedDataset(torch.utils.data.Dataset[Batch]):
         views = []
         for index in key.indices:
             rng = np.random.default_rng((self.options.seed, key.epoch, index))
+            sample_index = index % len(self.samples)
             if self.options.supervision == "hbb":
-                warped = self._paired_views(index, rng)
+                warped = self._paired_views(sample_index, rng)
             else:
-                warped = [self._view(index, key.mosaic, rng)]
+                warped = [self._view(sample_index, key.mosaic, rng)]
             views += [view._replace(image=jitter_colour(view.image, self.options, rng)) for view in warped]
         return _collate(views, len(key.indices))
 
+    def _gain(self, width: int, height: int) -> float:
+        return self.meta.imgsz / max(width, height)
+
+    def _random_placement(self, source: TrainImage, centre: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        gain = self._gain(*source.size)
+        focus = random_focus(source, self.side / gain, rng) if self.meta.crop else np.divide(source.size, 2)
+        return random_affine(focus, gain, centre, self.side, self.options, rng)
+
     def _kept_size(self, sample: Sample) -> tuple[int, int]:
-        shrink = min(1, _HEADROOM * self.meta.imgsz / max(sample.width, sample.height))
+        shrink = min(1, _HEADROOM * self._gain(sample.width, sample.height))
         return max(1, round(sample.width * shrink)), max(1, round(sample.height * shrink))
 
     def _read(self, index: int) -> np.ndarray:
@@ -151,10 +169,10 @@ class AugmentedDataset(torch.utils.data.Dataset[Batch]):
         )
 
     def _canvas(self) -> np.ndarray:
-        return np.full((self.meta.imgsz, self.meta.imgsz, 3), PAD_VALUE, np.uint8)
+        return np.full((self.side, self.side, 3), PAD_VALUE, np.uint8)
 
     def _view(self, index: int, mosaic: bool, rng: np.random.Generator) -> _View:
-        size = self.meta.imgsz
+        size = self.side
         indices = [index]
         windows = [(0, 0, size, size)]
         if mosaic and rng.random() < self.options.mosaic:
@@ -167,7 +185,7 @@ class AugmentedDataset(torch.utils.data.Dataset[Batch]):
             source = self._source(chosen)
             low, high = np.array(window[:2]), np.array(window[2:])
             centre = rng.uniform(high - size / 2, low + size / 2)  # anywhere that the image still covers the window
-            matrix = random_affine(source.size, size, centre, self.options, rng)
+            matrix = self._random_placement(source, centre, rng)
             parts.append(warp_into(canvas, window, source, matrix))
         instances = concatenate(parts)
         boxes = fold_angles(instances.boxes, instances.classes, self.meta.symmetry)  # one answer for one appearance
@@ -175,11 +193,11 @@ class AugmentedDataset(torch.utils.data.Dataset[Batch]):
 
     def _paired_views(self, index: int, rng: np.random.Generator) -> list[_View]:
         """Two views that differ by a turn. Their margins are reflected, since a grey frame would give the turn away."""
-        size = self.meta.imgsz
+        size = self.side
         centre = (size / 2, size / 2)
         source = self._source(index)
         mirror = bool(rng.random() < _MIRRORED_PAIRS)
-        first = random_affine(source.size, size, centre, self.options, rng)
+        first = self._random_placement(source, np.array(centre), rng)
         second = turning(rng.uniform(-math.pi, math.pi), centre, mirror) @ first
         views = []
         for matrix, mirrored in ((first, False), (second, mirror)):

@@ -1,6 +1,5 @@
 """From the user's keys to a run that can start: data read, every automatic choice made, and the model built."""
 
-import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -12,19 +11,23 @@ import torch
 
 from rstyolo.backends.base import STRIDE
 from rstyolo.data.audit import all_upright
+from rstyolo.data.handedness import handed_classes
 from rstyolo.data.radiometry import fit_imagery
 from rstyolo.data.records import Dataset, Sample
 from rstyolo.data.tiling import tile_samples
 from rstyolo.geometry.tiles import check_overlap, default_overlap
-from rstyolo.models.checkpoint import load_checkpoint
+from rstyolo.loading import find_model
+from rstyolo.models.checkpoint import load_checkpoint, read_checkpoint
 from rstyolo.models.model import RSTModel
 from rstyolo.models.refiner import carried_refiner
 from rstyolo.options.parse import parse_options
 from rstyolo.options.train import TrainOptions
+from rstyolo.structures.imagery import Imagery
 from rstyolo.structures.metadata import ModelMetadata
 from rstyolo.training.augment import share_to_turn
 from rstyolo.training.distributed import World
-from rstyolo.training.start import build_model, starting_point
+from rstyolo.training.scale import Scale, choose_scale, describe, given_scale, remember_scale, whole_strides
+from rstyolo.training.start import Weights, build_model, known_classes, starting_point
 from rstyolo.training.step import frozen_layers
 from rstyolo.training.upright import without_angles
 from rstyolo.utils import console
@@ -62,19 +65,58 @@ def _check(options: TrainOptions, dataset: Dataset) -> None:
         )
 
 
-def _resolve_automatic(options: TrainOptions, dataset: Dataset, samples: list[Sample], world: World) -> TrainOptions:
+def _own_imgsz(options: TrainOptions, dataset: Dataset, weights: Weights, samples: list[Sample]) -> int | None:
+    """Return the imgsz of the model that training starts from, if it knows these classes in whole images like these."""
+    if options.model.lower().endswith((".yaml", ".yml")) or not known_classes(dataset.names, weights.names):
+        return None
+    meta = read_checkpoint(find_model(options.model)).meta
+    typical_side = int(np.median([max(sample.width, sample.height) for sample in samples]))
+    return None if meta.tile or (meta.image_sides and not meta.knows_images_of(typical_side)) else meta.imgsz
+
+
+def _resolve_scale(
+    options: TrainOptions, dataset: Dataset, samples: list[Sample], world: World, own_imgsz: int | None
+) -> Scale:
+    chosen = choose_scale(samples, on_cpu=world.device.type == "cpu")
     tile = options.tile or dataset.tile
-    overlap = options.overlap
-    if overlap is None and tile:
-        overlap = dataset.overlap if tile == dataset.tile else default_overlap(tile)
-    if options.overlap is not None and not tile:
-        raise UserError("overlap= goes with tile=")
-    if tile and overlap:
-        check_overlap(overlap, tile)
-    asked = options.imgsz or tile or 640
-    imgsz = max(2, math.ceil(asked / STRIDE)) * STRIDE
+    asked = options.imgsz or tile or (None if chosen.tile else own_imgsz)
+    if asked is None:
+        console.note(describe(chosen, samples))
+        return chosen
+    imgsz = whole_strides(asked)
     if imgsz != asked:
         console.note(f"imgsz={asked} becomes {imgsz}: it must be a multiple of {STRIDE}, and at least {2 * STRIDE}")
+    if (imgsz, tile) == (chosen.imgsz, chosen.tile):  # so that a run's args.yaml repeats the run
+        return chosen
+    return given_scale(samples, imgsz, tile)
+
+
+def _with_scale(options: TrainOptions, dataset: Dataset, scale: Scale) -> TrainOptions:
+    overlap = options.overlap
+    if scale.tile:
+        if overlap is None:
+            overlap = dataset.overlap if scale.tile == dataset.tile else default_overlap(scale.tile)
+        check_overlap(overlap or 0, scale.tile)
+    elif overlap is not None:
+        raise UserError("overlap= goes with tile=")
+    return replace(options, imgsz=scale.imgsz, tile=scale.tile, overlap=overlap)
+
+
+def without_wrong_mirrors(
+    options: TrainOptions, dataset: Dataset, samples: list[Sample], imagery: Imagery
+) -> TrainOptions:
+    """Switch off each mirror that neither the user nor the data YAML sets, if it would mislabel a class."""
+    unset = [name for name in ("fliplr", "flipud") if name not in options.given | dataset.train_defaults.keys()]
+    handed = handed_classes(samples, dataset.names, imagery) if unset else []
+    if not handed:
+        return options
+    keys: dict[str, Any] = dict.fromkeys(unset, 0.0)
+    chosen = " ".join(f"{name}=0" for name in unset)
+    console.note(f"Chose {chosen}: a mirror changes the shape of {', '.join(handed)}")
+    return replace(options, **keys)
+
+
+def _resolve_automatic(options: TrainOptions, samples: list[Sample], world: World) -> TrainOptions:
     batch = options.batch
     if batch <= 0:
         batch = world.size * (8 if world.device.type == "cpu" else 16)
@@ -84,7 +126,7 @@ def _resolve_automatic(options: TrainOptions, dataset: Dataset, samples: list[Sa
     if turned is None and options.supervision == "obb":
         boxes = np.concatenate([sample.labels.boxes for sample in samples])
         turned = 1.0 if "degrees" in options.given else round(share_to_turn(boxes), 2)
-    return replace(options, tile=tile, overlap=overlap if tile else None, imgsz=imgsz, batch=batch, turned=turned)
+    return replace(options, batch=batch, turned=turned)
 
 
 def _with_inherited(options: TrainOptions, inherited: dict[str, object], dataset: Dataset) -> TrainOptions:
@@ -92,8 +134,7 @@ def _with_inherited(options: TrainOptions, inherited: dict[str, object], dataset
     if unknown := dataset.train_defaults.keys() - _FOR_YAMLS:
         raise UserError(f"{options.data}: train_defaults cannot set {', '.join(sorted(unknown))}")
     inherited = dict(inherited)
-    if options.tile or dataset.tile:
-        inherited.pop("imgsz", None)
+    inherited.pop("imgsz", None)  # whether that still suits depends on the data
     if options.supervision == "hbb" or not (dataset.headed and dataset.headings):
         inherited.pop("heading", None)
     defaults = inherited | dataset.train_defaults
@@ -109,6 +150,8 @@ def training_samples(options: TrainOptions, dataset: Dataset) -> list[Sample]:
     count = max(1, round(options.fraction * len(samples)))
     order = np.random.default_rng(options.seed).permutation(len(samples))
     samples = [samples[index] for index in np.sort(order[:count])]
+    if count < len(order) and all(sample.labels.ignored.all() for sample in samples):
+        raise UserError(f"fraction={options.fraction} leaves no labelled image: raise it")
     if options.supervision == "hbb":
         samples = [without_angles(sample) for sample in samples]
     return samples
@@ -119,17 +162,17 @@ def symmetry_of(dataset: Dataset) -> tuple[int, ...]:
     return tuple(dataset.symmetry.get(name, 0) for name in dataset.names) if dataset.symmetry else ()
 
 
-def _new_metadata(options: TrainOptions, dataset: Dataset, samples: list[Sample]) -> ModelMetadata:
-    return ModelMetadata(
+def _new_metadata(options: TrainOptions, dataset: Dataset, samples: list[Sample], scale: Scale) -> ModelMetadata:
+    meta = ModelMetadata(
         names=dataset.names,
-        imgsz=options.imgsz or 0,
-        tile=options.tile,
+        imgsz=scale.imgsz,
         overlap=options.overlap,
         heading=options.heading,
         imagery=fit_imagery(samples, options.bands),
         frontless=tuple(index for index, name in enumerate(dataset.names) if name not in dataset.headings),
         symmetry=symmetry_of(dataset),
     )
+    return remember_scale(meta, scale, samples, options.crs)
 
 
 def _check_freeze(options: TrainOptions, model: RSTModel) -> None:
@@ -153,7 +196,7 @@ def prepare(options: TrainOptions, dataset: Dataset, world: World, last: Path | 
         options = _with_inherited(options, inherited, dataset)
     _check(options, dataset)
     samples = training_samples(options, dataset)
-    options = _resolve_automatic(options, dataset, samples, world)
+    options = _resolve_automatic(options, samples, world)
     state = None
     if last:
         model, meta, state = load_checkpoint(last)
@@ -166,9 +209,12 @@ def prepare(options: TrainOptions, dataset: Dataset, world: World, last: Path | 
         refiner_start = state.get("refiner_start", {})
     else:
         refiner_start = carried_refiner(weights.tensors, weights.names, dataset.names)
+        scale = _resolve_scale(options, dataset, samples, world, _own_imgsz(options, dataset, weights, samples))
+        options = _with_scale(options, dataset, scale)
         with seeded(options.seed):
             model = build_model(weights, dataset.names, options)
-        meta = _new_metadata(options, dataset, samples)
+        meta = _new_metadata(options, dataset, samples, scale)
+        options = without_wrong_mirrors(options, dataset, samples, meta.imagery)
     _check_freeze(options, model)
     if meta.tile:
         samples = tile_samples(samples, meta.tile, meta.overlap or 0, meta.imagery)
