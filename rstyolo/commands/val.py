@@ -23,7 +23,7 @@ from rstyolo.loading import find_model, load_backend
 from rstyolo.options.base import DataOptions
 from rstyolo.options.detect import DetectOptions
 from rstyolo.options.parse import parse_options
-from rstyolo.options.val import LOWEST_CONF, ValOptions
+from rstyolo.options.val import ValOptions
 from rstyolo.outputs.records import JsonLinesWriter, TxtWriter
 from rstyolo.structures.detections import Detections
 from rstyolo.structures.imagery import Imagery
@@ -69,7 +69,7 @@ def detect_split(pipeline: Pipeline, dataset: Dataset, samples: Sequence[Sample]
 
 def _detect(options: ValOptions, dataset: Dataset) -> _Predictions:
     assert options.model
-    keys = replace(options, agnostic_nms=options.agnostic_nms or options.single_cls)
+    keys = replace(options, conf=options.lowest_conf, agnostic_nms=options.agnostic_nms or options.single_cls)
     pipeline = Pipeline(load_backend(options.model, keys), keys)
     if dataset.names and not options.single_cls:
         with console.verbosity(False):
@@ -89,7 +89,7 @@ def _read_saved(options: ValOptions, dataset: Dataset) -> _Predictions:
     started = time.perf_counter()
     folder, samples = Path(options.predictions).expanduser(), dataset.splits[options.split]
     names = prediction_names(folder) or dataset.names
-    detections = [found[found.conf >= options.conf] for found in read_predictions(folder, samples, names)]
+    detections = [found[found.conf >= options.lowest_conf] for found in read_predictions(folder, samples, names)]
     return _Predictions(names, samples, detections, Imagery(options.bands), time.perf_counter() - started)
 
 
@@ -160,9 +160,9 @@ def _write_detections(
 
 
 def _score(options: ValOptions, dataset: Dataset, samples: list[Sample], detections: list[Detections]) -> Metrics:
-    conf = options.conf if "conf" in options.given or options.conf != LOWEST_CONF else None
     wanted_precision = WANTED_PRECISION if options.precision is None else options.precision
-    metrics = evaluate(replace(dataset, ap=options.ap or dataset.ap), samples, detections, conf, wanted_precision)
+    dataset = replace(dataset, ap=options.ap or dataset.ap)
+    metrics = evaluate(dataset, samples, detections, options.conf, wanted_precision)
     print_table(metrics)
     if options.precision is not None:
         print_thresholds(metrics)

@@ -28,11 +28,18 @@ class ScoringOptions(DataOptions):
 class ValOptions(RunOptions, DetectOptions, ScoringOptions):
     """Score a model, or anyone's saved predictions, against labels."""
 
-    conf: float = key(
-        LOWEST_CONF, help="lowest score to keep; if given, P and R are at it, not at the best F1", low=0, high=1
+    conf: float | None = key(  # type: ignore[assignment]
+        None,
+        help="score threshold; if not given, mAP counts scores from 0.01, and P and R are at the best F1",
+        low=0,
+        high=1,
     )
     plots: bool = key(True, help="draw curves, the confusion matrix and the angle errors")
     save_txt: bool = key(False, help="write each image's detections as YOLO-OBB rows")
     save_conf: bool = key(False, help="end those rows with the score")
     save_json: bool = key(False, help="write predictions.jsonl, and DOTA's Task1.zip")
-    given: frozenset[str] = frozenset()
+
+    @property
+    def lowest_conf(self) -> float:
+        """The lowest score that is kept."""
+        return LOWEST_CONF if self.conf is None else self.conf
