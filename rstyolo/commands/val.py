@@ -155,7 +155,8 @@ def _write_detections(
             for write in writers:
                 write(Frame(str(sample.image), sample.width, sample.height, None, stem=stem), found)
     if _SUBMISSION in _files_written(options):
-        write_task1(folder / _SUBMISSION, names, detections_by_scene(samples, detections, options))
+        scenes = detections_by_scene(samples, detections, replace(options, conf=options.lowest_conf))
+        write_task1(folder / _SUBMISSION, names, scenes)
         console.note(f"Wrote {folder / _SUBMISSION}, in the form that DOTA's server takes")
 
 

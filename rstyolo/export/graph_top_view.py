@@ -8,7 +8,7 @@ from torch.nn.functional import grid_sample, interpolate
 
 from rstyolo.geometry.calibration import Calibration
 from rstyolo.geometry.projective import map_boxes
-from rstyolo.geometry.top_view import _MOST_GROWTH, _NEGLIGIBLE_PIXELS, _border
+from rstyolo.geometry.top_view import MOST_GROWTH, NEGLIGIBLE_PIXELS, border_points
 from rstyolo.imagery.resize import PAD_VALUE
 
 _LATTICE = 257  # the map is computed at this many points along each side, and is straight between them to 0.01 px
@@ -43,7 +43,7 @@ class GraphTopView:
         self.calibration = calibration
         self.image_size = sides.flip(0).float()
         size = self.image_size.double()
-        border = torch.stack([torch.from_numpy(shares) for shares in _border(1, 1)], 1) * size
+        border = torch.stack([torch.from_numpy(shares) for shares in border_points(1, 1)], 1) * size
         probes = size / 2 + torch.tensor([[0, 0], [1, 0], [0, 1]], dtype=torch.float64)
         offsets = torch.stack(calibration.pixels_to_offsets(*torch.cat((probes, border)).unbind(1)), 1)
         middle, right, below = offsets[:3].unbind()
@@ -58,8 +58,8 @@ class GraphTopView:
         self.size = high - low
 
         has_horizon = moved_border.isnan().any()
-        is_needed = (moved_border - border.float()).abs().max() >= _NEGLIGIBLE_PIXELS
-        self.exists = ~has_horizon & is_needed & (self.size.prod() <= _MOST_GROWTH * self.image_size.prod())
+        is_needed = (moved_border - border.float()).abs().max() >= NEGLIGIBLE_PIXELS
+        self.exists = ~has_horizon & is_needed & (self.size.prod() <= MOST_GROWTH * self.image_size.prod())
 
     def _to_offsets(self, x: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
         a, b, c, d = self.linear.flatten().unbind()

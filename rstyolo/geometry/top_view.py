@@ -17,13 +17,14 @@ from rstyolo.geometry.projective import map_boxes, project
 from rstyolo.geometry.world import World
 
 _BORDER_POINTS = 33  # along each side of the image
-_MOST_GROWTH = 3.0  # in area. Beyond it the view is mostly stretched far ground, and tall objects lean too much
-_NEGLIGIBLE_PIXELS = 0.25
+MOST_GROWTH = 3.0  # in area. Beyond it the view is mostly stretched far ground, and tall objects lean too much
+NEGLIGIBLE_PIXELS = 0.25
 _OUTSIDE = -2.0  # an index that cv2.remap fills
 _LONGEST_SIDE = 2**15 - 2  # cv2.remap's limit
 
 
-def _border(width: int, height: int) -> tuple[np.ndarray, np.ndarray]:
+def border_points(width: int, height: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return x and y of points along the border of an image."""
     x, y = np.meshgrid(np.linspace(0, width, _BORDER_POINTS), np.linspace(0, height, _BORDER_POINTS))
     on_border = (x == 0) | (x == width) | (y == 0) | (y == height)
     return x[on_border], y[on_border]
@@ -55,17 +56,17 @@ class TopView:
     @classmethod
     def of(cls, calibration: Calibration, width: int, height: int) -> Self | None:
         """Return the top view of images of this size; None if they are one already, or are too oblique for one."""
-        x, y = _border(width, height)
+        x, y = border_points(width, height)
         offsets = calibration.pixels_to_offsets(x, y)
         if np.isnan(offsets).any():
             return None
         to_offsets = _nearest_similarity(calibration, width / 2, height / 2)
         border = np.column_stack(project(np.linalg.inv(to_offsets), *offsets))
-        if abs(border - np.column_stack((x, y))).max() < _NEGLIGIBLE_PIXELS:
+        if abs(border - np.column_stack((x, y))).max() < NEGLIGIBLE_PIXELS:
             return None
         left, top = low = np.floor(border.min(0))
         size = np.ceil(border.max(0)) - low
-        if size.prod() > _MOST_GROWTH * width * height or max(*size, width, height) > _LONGEST_SIDE:
+        if size.prod() > MOST_GROWTH * width * height or max(*size, width, height) > _LONGEST_SIDE:
             return None
         shift = np.array([[1, 0, left], [0, 1, top], [0, 0, 1]])
         return cls(calibration, to_offsets @ shift, int(size[0]), int(size[1]), border - low)
