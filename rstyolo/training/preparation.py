@@ -17,7 +17,7 @@ from rstyolo.data.records import Dataset, Sample
 from rstyolo.data.tiling import tile_samples
 from rstyolo.geometry.tiles import check_overlap, default_overlap
 from rstyolo.loading import find_model
-from rstyolo.models.checkpoint import load_checkpoint, read_checkpoint
+from rstyolo.models.checkpoint import Checkpoint, load_checkpoint, read_checkpoint
 from rstyolo.models.model import RSTModel
 from rstyolo.models.refiner import carried_refiner
 from rstyolo.options.parse import parse_options
@@ -27,7 +27,7 @@ from rstyolo.structures.metadata import ModelMetadata
 from rstyolo.training.augment import share_to_turn
 from rstyolo.training.distributed import World
 from rstyolo.training.scale import Scale, choose_scale, describe, given_scale, remember_scale, whole_strides
-from rstyolo.training.start import Weights, build_model, known_classes, starting_point
+from rstyolo.training.start import Weights, build_model, known_classes, model_to_beat, starting_point
 from rstyolo.training.step import frozen_layers
 from rstyolo.training.upright import without_angles
 from rstyolo.utils import console
@@ -48,6 +48,8 @@ class RunSetup:
     meta: ModelMetadata
     state: dict[str, Any] | None  # of the run that this one resumes
     refiner_start: dict[str, torch.Tensor]  # the weights that the second stage starts from, as far as there are any
+    teacher: Checkpoint | None = None  # a stock model whose boxes the new head learns to give before the first step
+    start: RSTModel | None = None  # the detector that training starts from, which best.pt must beat
 
 
 def _check(options: TrainOptions, dataset: Dataset) -> None:
@@ -197,7 +199,7 @@ def prepare(options: TrainOptions, dataset: Dataset, world: World, last: Path | 
     _check(options, dataset)
     samples = training_samples(options, dataset)
     options = _resolve_automatic(options, samples, world)
-    state = None
+    state = teacher = start = None
     if last:
         model, meta, state = load_checkpoint(last)
         if state is None:
@@ -213,9 +215,11 @@ def prepare(options: TrainOptions, dataset: Dataset, world: World, last: Path | 
         options = _with_scale(options, dataset, scale)
         with seeded(options.seed):
             model = build_model(weights, dataset.names, options)
+            start = model_to_beat(weights, dataset.names, options)
+        teacher = weights.teacher
         meta = _new_metadata(options, dataset, samples, scale)
         options = without_wrong_mirrors(options, dataset, samples, meta.imagery)
     _check_freeze(options, model)
     if meta.tile:
         samples = tile_samples(samples, meta.tile, meta.overlap or 0, meta.imagery)
-    return RunSetup(options, dataset, samples, model, meta, state, refiner_start)
+    return RunSetup(options, dataset, samples, model, meta, state, refiner_start, teacher, start)

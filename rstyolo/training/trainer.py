@@ -24,6 +24,7 @@ from rstyolo.training.optimizers import lr_factor
 from rstyolo.training.preparation import RunSetup
 from rstyolo.training.results import FITNESS, HEADER, History, Row, format_epoch, metric_columns, write_results
 from rstyolo.training.step import TrainStep
+from rstyolo.training.takeover import take_over
 from rstyolo.training.validation import fingerprint, validate
 from rstyolo.utils import console
 from rstyolo.utils.errors import UserError
@@ -57,8 +58,10 @@ class Trainer:
 
         read_as = replace(self.meta, imagery=Imagery()) if self.meta.tile else self.meta  # tiles are already stretched
         self.train_set = AugmentedDataset(setup.samples, read_as, self.args)
-        self.sampler = BatchSampler(len(setup.samples), self.args.batch, self.args.seed, world)
+        self.sampler = BatchSampler(len(self.train_set), self.args.batch, self.args.seed, world)
         self.train_loader = build_loader(self.train_set, self.sampler, self.args, world)
+        if setup.teacher and world.is_main:  # the other ranks get these weights when the step is built
+            take_over(self.model, setup.teacher, self.train_set, self.device)
         steps = math.ceil(self.args.time * _STEPS_AN_HOUR) if self.args.time else self.epochs * len(self.sampler)
         self.step = TrainStep(self.model, self.args, steps, world)
         self.ema, self.optimizer = self.step.ema, self.step.optimizer
@@ -68,6 +71,8 @@ class Trainer:
             self._refiner_state = setup.state.get("refiner")
         if world.is_main:
             self._rescore_best()
+            if setup.start is not None:
+                self._keep_as_best(setup.start)
         earlier_seconds = self.history.rows[-1]["time"] if self.history.rows else 0
         self._started = time.monotonic() - (earlier_seconds or 0)
         self.run_callbacks("on_pretrain_routine_end")
@@ -122,6 +127,8 @@ class Trainer:
             self.history = self.world.broadcast(self.history)
         if self._is_out_of_patience():
             console.note(f"Stopped early: mAP50-95 has not risen for patience={self.args.patience} epochs")
+        if not self.history.best_epoch:
+            console.note("No epoch beat the starting model, so best.pt keeps its detector")
         if self.world.is_main and not self.args.save:
             self._save_checkpoints()
 
@@ -148,6 +155,19 @@ class Trainer:
                 metrics = validate(model, replace(meta, refiner=None), self.setup.dataset, self.device).metrics
                 history.best_fitness = metric_columns(metrics)[FITNESS] or 0.0
         history.val_fingerprint = present
+
+    def _keep_as_best(self, start: RSTModel) -> None:
+        """Make the starting model the first ``best.pt``, so that training never leaves a worse one."""
+        metrics = validate(start, self.meta, self.setup.dataset, self.device).metrics
+        if not metrics.map:
+            return
+        console.note(f"The starting model scores mAP50-95 {metrics.map:.3f}")
+        self.history.best_fitness = metrics.map
+        save_checkpoint(self.best, start, self._calibrated(metrics))
+
+    def _calibrated(self, metrics: Metrics) -> ModelMetadata:
+        calibration = calibrate(metrics.matches.strength, metrics.matches.angle_error)
+        return replace(self.meta, calibration=calibration, best_conf=metrics.best_conf)
 
     def _progress(self, epochs_done: float) -> float:
         """Return how much of the run is over, from 0 to 1 or a little more."""
@@ -209,9 +229,7 @@ class Trainer:
         self._refiner_state = None
         if self.args.val or self._progress(number) >= 1:
             self.val_metrics = validate(self.ema.ema, self.setup.meta, self.setup.dataset, self.device).metrics
-            matches = self.val_metrics.matches
-            calibration = calibrate(matches.strength, matches.angle_error)
-            self.meta = replace(self.meta, calibration=calibration, best_conf=self.val_metrics.best_conf)
+            self.meta = self._calibrated(self.val_metrics)
         losses = {f"train/{name}": float(loss) for name, loss in self.tloss.items()}
         row: Row = {"epoch": number, "time": self.elapsed, **losses, **self.metrics, "lr/pg0": self.lr["lr/pg0"]}
         if self.history.add(row):

@@ -13,12 +13,14 @@ from rstyolo.models.checkpoint import load_model
 from rstyolo.options.method import Method
 from rstyolo.options.parse import keys
 from rstyolo.options.train import Augmentation, LossGains, Schedule, TrainOptions
-from rstyolo.training.preparation import RunSetup, symmetry_of, training_samples
+from rstyolo.training.preparation import RunSetup, symmetry_of, training_samples, without_wrong_mirrors
+from rstyolo.training.scale import whole_strides
 from rstyolo.utils.errors import UserError
 
 _DETECTOR_KEYS = {name for group in (Method, LossGains, Augmentation, Schedule) for name in keys(group)}
 _DETECTOR_KEYS |= {"pretrained", "backbone", "freeze", "tile", "overlap", "bands"}
-_DETECTOR_KEYS -= {"time", "fliplr", "flipud"}
+_MIRRORS = {"fliplr", "flipud"}
+_DETECTOR_KEYS -= {"time", *_MIRRORS}
 
 
 def _in_model_classes(dataset: Dataset, names: tuple[str, ...]) -> Dataset:
@@ -53,18 +55,20 @@ def prepare_frozen(options: TrainOptions, dataset: Dataset, last: Path | None) -
     if is_export(path):
         raise UserError(f"{path} is an export, which cannot be trained; give the .pt that it came from")
     model, meta = load_model(path)
-    mirrors = {name: dataset.train_defaults[name] for name in ("fliplr", "flipud") if name in dataset.train_defaults}
-    if not last:
-        options = replace(options, **{name: value for name, value in mirrors.items() if name not in options.given})  # type: ignore[arg-type]
     dataset = _in_model_classes(dataset, meta.names)
     if meta.heading and not dataset.headed:
         raise UserError(f"{path} gives headings, and these labels do not say which end is the front")
-    meta = replace(
-        meta, imgsz=options.imgsz or meta.imgsz, symmetry=symmetry_of(dataset) or meta.symmetry, refiner=None
-    )
+    meta = replace(meta, symmetry=symmetry_of(dataset) or meta.symmetry, refiner=None)
+    if options.imgsz and options.imgsz != meta.imgsz:  # what the model knows of scale is in its input's pixels
+        meta = replace(meta, imgsz=whole_strides(options.imgsz), canvas=None, object_sizes=(), gsd=())
     samples = training_samples(options, dataset)
     if all(sample.labels.ignored.all() for sample in samples):
         raise UserError(f"the training images have no labels of the model's classes: {', '.join(meta.names)}")
+    if not last:
+        from_yaml = {
+            name: dataset.train_defaults[name] for name in _MIRRORS & dataset.train_defaults.keys() - options.given
+        }
+        options = without_wrong_mirrors(replace(options, **from_yaml), dataset, samples, meta.imagery)  # type: ignore[arg-type]
     if meta.tile:
         samples = tile_samples(samples, meta.tile, meta.overlap or 0, meta.imagery)
     start = {} if model.refiner is None else model.refiner.state_dict()

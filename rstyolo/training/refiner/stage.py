@@ -1,5 +1,6 @@
 """Adding the second stage to a run whose detector is trained. It works on the run's checkpoints, so it can resume."""
 
+import math
 import time
 from dataclasses import replace
 from pathlib import Path
@@ -77,7 +78,7 @@ def add_second_stage(weights: Path, setup: RunSetup, device: torch.device, secon
         meta = replace(meta, calibration=calibrate(matches.strength, matches.angle_error))
     if seconds is not None:
         seconds = max(seconds - (1 + _CLOSING_PASSES) * (time.monotonic() - started), seconds / 4)
-    pixels = len(state.get("rows", ())) * len(samples) * meta.imgsz**2
+    pixels = len(state.get("rows", ())) * len(samples) * math.prod(meta.input_size)
     refiner = _new_refiner(len(meta.names), state.get("refiner_start") or {})
     trainer = RefinerTrainer(refiner, detector, meta, options, device, _budget(options, pixels, seconds))
     if state.get("refiner"):
