@@ -12,7 +12,7 @@ from rstyolo.geometry.neighbours import measure_pairs, overlapping_pairs
 
 VOTING_IOU = 0.55
 SAME_OBJECT_IOU = 0.65
-"""Boxes of different classes that overlap by more are one object. Two equal squares on one centre have at least 0.71."""
+"""Boxes of different classes that overlap by more are one object. Equal squares on one centre have 0.71 or more."""
 
 _FIRST_BLOCK, _LARGEST_BLOCK = 64, 1024
 

@@ -16,7 +16,7 @@ class Augmentation:
     scale: float = key(0.3, help="zoom by up to this share in or out", low=0, high=0.9)
     translate: float = key(0.1, help="shift by up to this share of the size", low=0, high=1)
     fliplr: float = key(
-        0.5, help="chance of a left-right mirror; 0 if classes are handed, give 0 for text", low=0, high=1
+        0.5, help="chance of a left-right mirror; by default 0 for handed classes", low=0, high=1
     )
     flipud: float = key(0.5, help="chance of an up-down mirror; likewise", low=0, high=1)
     hsv_h: float = key(0.015, help="shift hue by up to this share of the circle", low=0, high=1)
@@ -61,7 +61,7 @@ class Start:
     resume: bool | str = key(False, help="go on with the run whose last.pt is model=, or with the latest run")
     imgsz: int | None = key(None, help="longer side of the input; chosen from the labels' sizes if not given", low=32)
     tile: int | None = key(
-        None, help="train on tiles of this many pixels; chosen for large scenes if not given", low=32
+        None, help="train on tiles of so many pixels; chosen for scenes if not given", low=32
     )
     overlap: int | None = key(None, help="pixels that tiles share; a fifth of the tile if not given", low=0)
     bands: tuple[int, ...] | None = key(None, help="one or three bands of the files, from 1, as red, green, blue")

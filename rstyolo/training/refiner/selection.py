@@ -128,20 +128,21 @@ class Selection:
             for index in worse:
                 weights[index] = UNREFINED
 
-    def choose(self, network: RefinerNetwork) -> RefinerSettings:
-        """Return the settings with which this second stage does best, and calibrate its confidences."""
+    def choose(self, network: RefinerNetwork) -> tuple[RefinerSettings, Metrics]:
+        """Return the calibrated settings with which a second stage does best, and its scores with them."""
         views = self._choose_views(network)
         settings, metrics = self._choose_weights(views, reclassify=False)
         if len(self.dataset.names) > 1:
             other, other_metrics = self._choose_weights(views, reclassify=True)
             if (other_metrics.map or 0) >= (metrics.map or 0) and not self._worse_classes(other_metrics):
-                settings = other
+                settings, metrics = other, other_metrics
         # With a calibration that changes nothing, the matches carry the second stage's own estimates.
         matches = self.score(replace(settings, calibration=((0.0, 0.0), (math.pi, math.pi)))).matches
         turned = matches[(np.array(settings.angle_weights)[matches.classes] > 0) & ~np.isnan(matches.theta_error)]
         knots = calibrate(-turned.theta_error, turned.angle_error)
         scales = (_front_scale(matches[matches.classes == index]) for index in range(len(self.dataset.names)))
-        return replace(settings, calibration=tuple((-x, y) for x, y in reversed(knots)), front_scales=tuple(scales))
+        rising = tuple((-x, y) for x, y in reversed(knots))
+        return replace(settings, calibration=rising, front_scales=tuple(scales)), metrics
 
 
 def _front_scale(matches: Matches) -> float:

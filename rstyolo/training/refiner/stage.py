@@ -90,12 +90,18 @@ def add_second_stage(weights: Path, setup: RunSetup, device: torch.device, secon
     console.note("Training the second stage")
     trainer.train(samples, [dataset.names.index(name) for name in dataset.round], save_last)
     save_last()
-    settings = selection.choose(TorchRefiner(refiner, device))
+    settings, metrics = selection.choose(TorchRefiner(refiner, device))
+    if start := state.get("refiner_start"):  # a short run can spoil a second stage that was good already
+        untouched = _new_refiner(len(meta.names), start)
+        start_settings, start_metrics = selection.choose(TorchRefiner(untouched, device))
+        if (start_metrics.map or 0) > (metrics.map or 0):
+            console.note("The starting model's second stage scores higher, so it is kept")
+            refiner, settings, metrics = untouched, start_settings, start_metrics
     console.note(f"The second stage had {trainer.step} steps in {trainer.seconds:.0f} s")
     _describe(settings, dataset)
     if meta.heading or any(settings.box_weights + settings.score_weights):
         detector.refiner = last_detector.refiner = refiner
-        meta = replace(meta, refiner=settings, best_conf=selection.score(settings).best_conf)
+        meta = replace(meta, refiner=settings, best_conf=metrics.best_conf)
         last_meta = replace(last_meta, refiner=settings)
     save_checkpoint(best, detector, meta)
     save_last()

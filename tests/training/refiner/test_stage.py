@@ -10,7 +10,7 @@ from rstyolo import UserError
 from rstyolo.models.checkpoint import load_model
 from rstyolo.models.refiner import Refiner, carried_refiner
 from rstyolo.training.refiner import fitting
-from tests.helpers import read, run, write, write_shapes
+from tests.helpers import FIXTURES, read, run, write, write_shapes
 from tests.training.runs import same, stored, train
 
 pytestmark = pytest.mark.usefixtures("no_export")
@@ -107,3 +107,14 @@ def test_many_images_are_read_in_groups_that_fit_in_memory(shapes, monkeypatch):
     shards = fitting._shards(samples, steps=10_000, seed=0)
     assert [len(shard) for shard in shards] == [4] * 4
     assert sorted(sample.image for shard in shards for sample in shard) == sorted(sample.image for sample in samples)
+
+
+def test_a_run_that_spoils_both_stages_leaves_the_starting_model_as_best(shapes, monkeypatch, capsys):
+    def spoil(trainer, *_):
+        trainer.refiner.geometry.bias.data[2:4] += 0.8
+
+    monkeypatch.setattr(fitting.RefinerTrainer, "train", spoil)
+    before = run("val", model=FIXTURES / "v2.pt", data=shapes, backend="torch", plots=False).metrics
+    result = train(shapes, model=FIXTURES / "v2.pt", imgsz=128, lr0=0.5, warmup_epochs=0, refine=True)
+    assert result.metrics.map >= before.map - 0.01
+    assert "No epoch beat the starting model" in capsys.readouterr().out
