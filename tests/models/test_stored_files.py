@@ -1,4 +1,4 @@
-"""The files of format version 1 must open, and give these boxes, in every later release. Never regenerate them."""
+"""The files of each format version must open, and give these boxes, in every later release. Never regenerate them."""
 
 import json
 
@@ -12,10 +12,11 @@ from rstyolo.loading import cached_onnx
 from tests.helpers import FIXTURES, run, write
 
 
-@pytest.mark.parametrize(("name", "backend"), [("v1.pt", "torch"), ("v1.pt", "auto"), ("v1.onnx", "auto")])
-def test_version_1_gives_the_same_boxes(name, backend):
-    found = Detector(FIXTURES / name, backend=backend, device="cpu")(FIXTURES / "v1.png")
-    for column, wanted in json.loads((FIXTURES / "v1.json").read_text()).items():
+@pytest.mark.parametrize("version", ["v1", "v2"])
+@pytest.mark.parametrize(("suffix", "backend"), [(".pt", "torch"), (".pt", "auto"), (".onnx", "auto")])
+def test_every_format_version_gives_the_same_boxes(version, suffix, backend):
+    found = Detector(FIXTURES / f"{version}{suffix}", backend=backend, device="cpu")(FIXTURES / "v1.png")
+    for column, wanted in json.loads((FIXTURES / f"{version}.json").read_text()).items():
         np.testing.assert_allclose(getattr(found, column), wanted, atol=0.01)
 
 
