@@ -96,6 +96,11 @@ def _front(proposals: Proposals, reading: Reading, boxes: Array) -> tuple[Array,
     return snap_heading(boxes, _of_class(directions, best)), chance
 
 
+def is_unrefined(proposals: Proposals, settings: RefinerSettings) -> Array:
+    """Tell which boxes are of a class that keeps the detector's boxes. The NMS after the second stage spares those."""
+    return constant(settings.box_weights, proposals.boxes)[proposals.classes] == 0
+
+
 def apply_reading(proposals: Proposals, reading: Reading, settings: RefinerSettings) -> Proposals:
     """Take over as much of the second stage's reading as validation allowed for each class."""
     xp = namespace(proposals.boxes)

@@ -11,7 +11,7 @@ from rstyolo.geometry.roi import TOP_LEVEL, roi_sides
 from rstyolo.imagery.rasters import open_raster
 from rstyolo.inference.frames import Frame
 from rstyolo.inference.pyramid import Pyramid
-from rstyolo.inference.refinement import LEAST_SCORE, Proposals, Reading, apply_reading, read_boxes
+from rstyolo.inference.refinement import LEAST_SCORE, Proposals, Reading, apply_reading, is_unrefined, read_boxes
 from rstyolo.options.detect import DetectOptions
 from rstyolo.structures.detections import Detections
 from rstyolo.structures.metadata import ModelMetadata
@@ -87,4 +87,7 @@ def refine(detections: Detections, reading: Reading | None, meta: ModelMetadata,
         heading_conf=np.where(frontless, np.nan, columns.heading_conf) if meta.heading else None,
     )
     classes = None if options.agnostic_nms else detections.cls
-    return detections[nms(detections.xywhr, detections.conf, options.iou, classes).kept]
+    kept = is_unrefined(columns, meta.refiner)
+    kept[nms(detections.xywhr, detections.conf, options.iou, classes).kept] = True
+    order = np.argsort(-detections.conf, kind="stable")
+    return detections[order[kept[order]]]
