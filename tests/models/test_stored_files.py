@@ -56,5 +56,5 @@ def test_a_damaged_compiled_copy_is_made_anew(damage):
 
 
 def test_the_bundled_model_finds_real_ships(real_data):
-    metrics = run("val", model="rst26n-hrsc.pt", data=real_data / "hrsc", plots=False).metrics
-    assert metrics.map50 > 0.9 and metrics.map > 0.6 and np.degrees(metrics.mae_theta) < 1.1
+    metrics = run("val", model="rst26n-hrsc.pt", data=real_data / "hrsc/official.yaml", plots=False).metrics
+    assert metrics.map50 > 0.93 and metrics.map > 0.73 and np.degrees(metrics.mae_theta) < 0.72
