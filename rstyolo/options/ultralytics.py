@@ -53,8 +53,7 @@ _STOCK_KEYS = (
     StockKey("stream", "the command always streams; in Python, pass stream=True to predict or track", (True,)),
     StockKey("persist", "it is an argument of track in Python", (False,)),
     StockKey("simplify", "", (ANY,), "export benchmark"),  # constants are always folded, and nothing is left to remove
-    StockKey("device", "", (ANY,), "export"),  # the file is the same for every device
-    StockKey("optimize keras workspace", "it serves an export format that rstyolo does not write", (False,)),
+    StockKey("optimize keras", "it serves an export format that rstyolo does not write", (False,)),
     StockKey("retina_masks save_hybrid dropout erasing", "it serves tasks other than rotated boxes", (False,)),
     StockKey(
         "overlap_mask mask_ratio pose kobj rle dlog dgrad dlam auto_augment crop_fraction embed",
