@@ -79,13 +79,27 @@ class ReadOnlyArgs:
         vars(self).update(vars(options))
 
     def __setattr__(self, name: str, value: object) -> None:
-        raise UserError(
-            f"{name} cannot be changed during a run: give it when you start one. "
-            "To save only some results, call result.save() on those"
-        )
+        raise UserError(f"{name} cannot be changed during a run: give it when you start one")
 
     def __repr__(self) -> str:
-        return " ".join(f"{name}={value}" for name, value in vars(self).items())
+        return " ".join(f"{name}={value}" for name, value in vars(self).items() if not name.startswith("_"))
+
+
+class PredictArgs(ReadOnlyArgs):
+    """In a run that was started with ``save=True``, a callback may switch ``save`` for each frame."""
+
+    save: bool
+    _can_save: bool
+
+    def __init__(self, options: object) -> None:
+        super().__init__(options)
+        vars(self)["_can_save"] = self.save
+
+    def __setattr__(self, name: str, value: object) -> None:
+        if name == "save" and (self._can_save or not value):
+            vars(self)[name] = value
+        else:
+            super().__setattr__(name, value)
 
 
 @dataclass
@@ -102,7 +116,7 @@ class Validator:
 class Predictor:
     """Passed to the ``on_predict_*`` events. A batch is one image or frame; what is left in ``results`` is returned."""
 
-    args: ReadOnlyArgs
+    args: PredictArgs
     save_dir: Path | None = None
     batch: tuple[list[str], list[Any], list[str]] | None = None  # paths, BGR images, and texts for a log
     results: Any = field(default_factory=list)

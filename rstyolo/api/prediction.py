@@ -1,22 +1,18 @@
 """``predict`` and ``track`` in Python."""
 
-import time
 from collections.abc import Iterator
-from contextlib import closing
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from rstyolo.api.callbacks import Predictor, ReadOnlyArgs
-from rstyolo.api.metrics import speed
+from rstyolo.api.callbacks import Predictor
 from rstyolo.api.module import ModuleInterface
-from rstyolo.commands.predict import Prediction, has_many
-from rstyolo.inference.frames import Frame
+from rstyolo.api.predictor import PredictionWithEvents
+from rstyolo.commands.predict import has_many
 from rstyolo.inference.pipeline import Pipeline
 from rstyolo.inference.sources import find_sources
 from rstyolo.options.predict import PredictOptions
 from rstyolo.options.track import TrackOptions
-from rstyolo.structures.detections import Detections
 from rstyolo.utils import console
 from rstyolo.utils.errors import user_errors
 
@@ -75,7 +71,10 @@ class PredictionMethods(ModuleInterface):
             pipeline = Pipeline(backend, options)
         pipeline.meta = replace(pipeline.meta, names=self._class_names(len(pipeline.meta.names)))
         options = self._in_shared_folder(options, {each.stem for each in sources})
-        return self._results(Prediction(options, pipeline, sources, tracker), self._folder)
+        prediction = PredictionWithEvents(
+            options, pipeline, sources, tracker, callbacks=self.callbacks, names=self.names
+        )
+        return self._results(prediction, self._folder)
 
     def _in_shared_folder(self, options: PredictOptions, stems: set[str]) -> PredictOptions:
         """Go on in the folder of the call before, unless one of its files would be replaced."""
@@ -87,37 +86,10 @@ class PredictionMethods(ModuleInterface):
             return replace(options, project=str(shared.path.parent), name=shared.path.name, exist_ok=True)
         return options
 
-    def _results(self, prediction: Prediction, shared: _SharedFolder) -> Iterator[Any]:
-        predictor = self.predictor = Predictor(ReadOnlyArgs(prediction.options))
-        self.callbacks.run("on_predict_start", predictor)
-        with closing(prediction.results(pixels=True)) as frames:
-            while True:
-                started = time.perf_counter()
-                with user_errors(), console.verbosity(prediction.options.verbose):
-                    frame, detections = next(frames, (None, None))
-                if frame is None or detections is None:
-                    break
-                milliseconds = 1000 * (time.perf_counter() - started)
-                if prediction.folder:
-                    predictor.save_dir = shared.path = prediction.folder
-                    shared.stems.add(frame.stem)
-                yield from self._through_callbacks(predictor, frame, detections, milliseconds)
-        self.callbacks.run("on_predict_end", predictor)
-
-    def _through_callbacks(
-        self, predictor: Predictor, frame: Frame, detections: Detections, milliseconds: float
-    ) -> Any:
-        with user_errors():
-            from rstyolo.compat.results import OBBResults
-
-        assert frame.pixels is not None
-        predictor.batch = [frame.source], [frame.pixels], [frame.name]
-        self.callbacks.run("on_predict_batch_start", predictor)
-        result = OBBResults(frame.pixels, (frame.height, frame.width), frame.source, self.names, detections)
-        result.speed = speed(milliseconds)
-        result.save_dir = str(predictor.save_dir) if predictor.save_dir else None
-        predictor.results = [result]
-        predictor.seen += 1
-        self.callbacks.run("on_predict_postprocess_end", predictor)
-        self.callbacks.run("on_predict_batch_end", predictor)
-        return predictor.results
+    def _results(self, prediction: PredictionWithEvents, shared: _SharedFolder) -> Iterator[Any]:
+        self.predictor = prediction.predictor
+        for frame, results in prediction.run():
+            if prediction.folder:
+                shared.path = prediction.folder
+                shared.stems.add(frame.stem)
+            yield from results

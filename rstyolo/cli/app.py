@@ -121,6 +121,17 @@ def checks() -> None:
     run()
 
 
+@app.command(context_settings={"allow_extra_args": True})
+def settings(context: typer.Context) -> None:
+    """Print where runs and the cache go."""
+    from rstyolo.utils.files import DEFAULT_PROJECT, cache_folder
+
+    if context.args:
+        raise UserError("rstyolo stores no settings: project= chooses where runs go, and RSTYOLO_CACHE the cache")
+    console.note(f"runs_dir: {Path(DEFAULT_PROJECT).absolute()} (project= changes it)")
+    console.note(f"cache_dir: {cache_folder('')} (RSTYOLO_CACHE changes it)")
+
+
 @app.command()
 def version() -> None:
     """Print the version."""

@@ -8,7 +8,6 @@ from rstyolo.utils.errors import UserError
 
 OTHER_TASKS = ("detect", "segment", "semantic", "depth", "pose", "classify")
 OTHER_COMMANDS = {
-    "settings": "it keeps no settings. project= chooses where runs go, and RSTYOLO_CACHE where the cache lies",
     "solutions": "for counts in zones and across lines, use track with zones=",
     "login": "it uses no account; loggers= sends metrics to TensorBoard, MLflow or W&B",
 }

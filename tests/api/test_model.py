@@ -116,3 +116,22 @@ before = state()
 print(abs(metrics.box.map50 - metrics.map50) < 1e-9, state() == before)
 """
     assert python(code).splitlines() == ["True False", "True True"]
+
+
+def test_boxes_that_a_callback_removes_are_not_saved(own):
+    def keep_best(predictor):
+        predictor.results[0] = predictor.results[0][:1]
+
+    own.add_callback("on_predict_postprocess_end", keep_best)
+    result = own(IMAGE, save_txt=True)[0]
+    assert len(result) == len(Path(result.save_dir, "labels/v1.txt").read_text().splitlines()) == 1
+
+
+def test_a_callback_cannot_change_a_key_without_effect(own):
+    own.add_callback("on_predict_start", lambda predictor: setattr(predictor.args, "save", True))
+    with pytest.raises(UserError, match="give it when you start"):
+        own(IMAGE)
+
+
+def test_a_call_that_would_replace_a_file_gets_a_new_folder(own):
+    assert own(IMAGE, save=True)[0].save_dir != own(IMAGE, save=True, conf=0.9)[0].save_dir

@@ -154,7 +154,7 @@ def watch(event, arguments):
     if event in ("socket.connect", "socket.getaddrinfo", "socket.gethostbyname", "socket.sendto"):
         events.append(event)
         raise OSError("no internet")
-    if event in ("subprocess.Popen", "os.system") and ("install" in str(arguments[:2]) or STRICT):
+    if event in ("subprocess.Popen", "os.system") and "install" in str(arguments[:2]):
         events.append(str(arguments[:2]))
         raise OSError("no installing")
 sys.addaudithook(watch)
@@ -171,7 +171,7 @@ def test_no_mode_uses_the_internet_or_the_users_settings(shapes):
     lines = [f"train data={shapes} model={TINY['model']} imgsz=64 epochs=1", f"val {best}", f"export {best}"]
     lines += [f"{mode} {best} source={shapes}/images/val" for mode in ("predict", "track")]
     lines += [f"val {best} backend=openvino"]  # its analytics would start in a process of their own, so none may load
-    code = f"STRICT = False{WATCHED}for line in {lines}: rstyolo(line)\n"
+    code = f"{WATCHED}for line in {lines}: rstyolo(line)\n"
     code += "print(events + [name for name in sys.modules if name.startswith('openvino_telemetry')])"
     home = {"YOLO_CONFIG_DIR": str(settings.parents[1].absolute()), "RSTYOLO_CACHE": str(Path("cache").absolute())}
     assert python(code, **home).splitlines()[-1] == "[]"
@@ -180,7 +180,7 @@ def test_no_mode_uses_the_internet_or_the_users_settings(shapes):
 
 
 def test_a_missing_package_is_named_and_not_installed(model):
-    code = f"""STRICT = True{WATCHED}
+    code = f"""{WATCHED}
 sys.modules["onnx"], sys.stderr = None, sys.stdout
 try:
     rstyolo("export model={model} out=a.onnx")

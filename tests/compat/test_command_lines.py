@@ -10,7 +10,7 @@ import yaml
 from rstyolo import __version__
 from rstyolo.cli import main
 from tests.compat.test_train_scripts import QUICK
-from tests.helpers import write
+from tests.helpers import FIXTURES, write
 from tests.options.test_ultralytics import OLD_RUN
 
 SHORT = " ".join(f"{name}={value}" for name, value in QUICK.items() if name != "data")
@@ -48,6 +48,7 @@ def rstyolo(monkeypatch):
         ("export model=best.pt format=onnx dynamic=True simplify=True opset=17", "best.onnx"),
         ("export model=yolo26n-obb.pt format=onnx imgsz=64", "yolo26n-obb.onnx"),
         ("export model=best.pt format=torchscript", "best.torchscript"),
+        ("export model=best.pt format=onnx int8=True data=data.yaml", "best.onnx"),
         ("copy-cfg", "default_copy.yaml"),
     ],
 )
@@ -63,12 +64,28 @@ def test_a_command_writes_its_file(rstyolo, stock, dota, url, screen, line, writ
         ("version", __version__),
         ("checks", "Devices"),
         ("cfg", "epochs"),
+        ("settings", "runs_dir"),
         ("benchmark model=best.pt data=data.yaml imgsz=64 half=False device=cpu", "onnxruntime"),
     ],
 )
 def test_a_command_prints_its_answer(rstyolo, capsys, line, printed):
     rstyolo(line)
     assert printed in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    ("line", "written"),
+    [("predict source=a.png", "runs/obb/predict/a.jpg"), ("val data=data.yaml plots=False", SCORES)],
+)
+def test_an_export_takes_the_place_of_a_checkpoint(rstyolo, line, written):
+    rstyolo(f"{line} model='{FIXTURES / 'v1.onnx'}'")
+    assert Path(written).is_file()
+
+
+def test_val_remembers_the_data_of_a_run(rstyolo):
+    rstyolo(f"train model=best.pt data=data.yaml {SHORT}")
+    rstyolo(f"val model={BEST} plots=False")
+    assert Path(SCORES).is_file()
 
 
 def test_an_old_run_is_repeated_from_its_args_and_resumed(rstyolo):

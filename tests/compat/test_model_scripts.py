@@ -7,6 +7,7 @@ import pytest
 import torch
 
 from rstyolo import RSTYOLO, YOLO, checks
+from tests.models.stock_files import save_stock, stock_model
 
 
 def test_yolo_is_our_model_class():
@@ -155,6 +156,16 @@ def test_callbacks_can_be_cleared_and_reset(model):
 
 def test_a_stock_checkpoint_predicts(stock):
     assert YOLO("yolo26n-obb.pt")("a.png", imgsz=64)[0].obb.xywhr.shape[1] == 5
+
+
+def test_a_stock_checkpoint_opens_by_its_stem(stock):
+    assert YOLO("yolo26n-obb").names[0] == "plane"
+
+
+def test_a_yaml_takes_the_weights_of_a_stock_detector():
+    detector = stock_model("yolo11n.yaml", scales={"n": [0.5, 0.25, 1024]})
+    loaded = YOLO("yolo11n-obb.yaml").load(save_stock("detector.pt", detector))
+    assert torch.equal(loaded.model.model[0].conv.weight, detector.model[0].conv.weight)
 
 
 def test_a_stock_checkpoint_validates(stock, dota):

@@ -78,6 +78,7 @@ def test_classes_filter_the_detections(model):
     [
         {"imgsz": (128, 160), "rect": True},
         {"device": "cpu", "batch": 2, "workers": 0},
+        {"device": -1},
         {"half": True},
         {"augment": True},
         {"visualize": False, "retina_masks": False, "embed": None, "task": "obb", "mode": "predict"},
@@ -138,6 +139,15 @@ def test_prediction_events_come_in_order(model):
         model.add_callback(event, lambda _, event=event: seen.append(event))
     model(["a.png", "b.png"])
     assert seen == ["on_predict_start", *per_image, *per_image, "on_predict_end"]
+
+
+def test_a_callback_chooses_which_images_are_saved(model):
+    def only_b(predictor):
+        predictor.args.save = predictor.results[0].path.endswith("b.png")
+
+    model.add_callback("on_predict_postprocess_end", only_b)
+    results = model(["a.png", "b.png"], save=True)
+    assert [path.name for path in Path(results[0].save_dir).glob("*.jpg")] == ["b.jpg"] and len(results) == 2
 
 
 def test_a_callback_pairs_each_result_with_its_frame(model):
