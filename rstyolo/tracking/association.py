@@ -42,6 +42,8 @@ class Forecast:
     variance: np.ndarray  # of a detection's centre about `centre`
     noise: np.ndarray  # the part of that variance that is the detector's
     travel: np.ndarray  # from where it was last seen to `centre`
+    fallback: np.ndarray  # where it should be if its latest detection was false
+    fallback_variance: np.ndarray
     size: np.ndarray
     velocity: np.ndarray
     age: np.ndarray
@@ -49,6 +51,7 @@ class Forecast:
     cls: np.ndarray
     is_long: np.ndarray
     is_new: np.ndarray  # seen once, so its velocity is unknown
+    is_young: np.ndarray  # seen at most twice, so its velocity may rest on a false detection
     is_moving: np.ndarray
     is_confirmed: np.ndarray
 
@@ -57,12 +60,15 @@ class Forecast:
         """Gather the tracks' states."""
         centre = np.array([track.expected_centre() for track in tracks], complex)
         shapes = [(track.shape.length, track.shape.width, track.shape.expected(track.age)) for track in tracks]
+        fallbacks = [track.fallback or track for track in tracks]
         return cls(
             centre=centre,
             boxes=np.column_stack((centre.real, centre.imag, np.reshape(shapes, (-1, 3)))),
             variance=np.array([track.expected_variance() + track.noise_variance for track in tracks]),
             noise=np.array([track.noise_variance for track in tracks]),
             travel=centre - np.array([track.centre for track in tracks], complex),
+            fallback=np.array([track.expected_centre() for track in fallbacks], complex),
+            fallback_variance=np.array([track.expected_variance() + track.noise_variance for track in fallbacks]),
             size=np.array([track.size for track in tracks]),
             velocity=np.array([track.velocity for track in tracks], complex),
             age=np.array([track.age for track in tracks]),
@@ -70,6 +76,7 @@ class Forecast:
             cls=np.array([track.cls for track in tracks], int),
             is_long=np.array([track.shape.is_long for track in tracks], bool),
             is_new=np.array([track.hits == 1 for track in tracks], bool),
+            is_young=np.array([track.hits <= 2 for track in tracks], bool),
             is_moving=np.array([track.is_moving for track in tracks], bool),
             is_confirmed=np.array([track.id is not None for track in tracks], bool),
         )
@@ -104,15 +111,16 @@ def common_shift(forecast: Forecast, found: Detections) -> complex:
 
 
 def _neighbours_velocity(forecast: Forecast) -> np.ndarray:
-    """Return for each new track the velocity of the nearest moving track that goes along its axis; else 0."""
+    """Return for each young track the velocity of the nearest moving track that goes along its axis; else 0."""
     velocity = np.zeros(len(forecast.centre), complex)
-    new, moving = np.flatnonzero(forecast.is_new), np.flatnonzero(forecast.is_moving)
+    new, moving = np.flatnonzero(forecast.is_young), np.flatnonzero(forecast.is_moving)
     if len(new) and len(moving):
         last_seen = forecast.centre[moving] - forecast.velocity[moving] * forecast.age[moving]
         direction = forecast.velocity[moving] / abs(forecast.velocity[moving])
         offset = (forecast.centre[new, None] - last_seen) / direction / forecast.size[new, None]
         turned = abs(wrap(forecast.boxes[new, 4, None] - forecast.boxes[moving, 4]))
         distance = abs(offset.real) + 10 * abs(offset.imag) + 20 * turned  # the same lane counts as near
+        distance[new[:, None] == moving] = np.inf
         velocity[new] = forecast.velocity[moving[distance.argmin(axis=1)]]
     return velocity
 
@@ -136,13 +144,18 @@ def _place_cost(
     along_axis = _density(offset * np.exp(-1j * forecast.boxes[rows, 4]), spread, variance + spread / 100)
     along_axis = np.where(forecast.is_long[rows], along_axis, anywhere)
     step = _neighbours_velocity(forecast)[rows] * age
-    with_neighbour = _density(offset - step, variance + abs(step) ** 2 / 25, variance + abs(step) ** 2 / 25)
+    with_neighbour = _density(
+        offset + forecast.travel[rows] - step, variance + abs(step) ** 2 / 25, variance + abs(step) ** 2 / 25
+    )
     at_rest = _density(offset + forecast.travel[rows], 2 * forecast.noise[rows], 2 * forecast.noise[rows])
     crowd = np.bincount(rows)[rows]  # among many objects, one that is near by chance is no sign of a jump
     along_axis, anywhere = along_axis / np.sqrt(crowd), anywhere / crowd**2
     if_new = 0.3 * on_course + 0.3 * with_neighbour + 0.3 * along_axis + 0.1 * anywhere
     if_known = np.where(forecast.is_moving[rows], on_course, 0.7 * at_rest + 0.3 * on_course)
     if_known += 0.02 * along_axis + 0.01 * anywhere
+    if_known += 0.1 * np.where(forecast.is_young[rows], with_neighbour, 0)
+    fallback_offset = offset + forecast.centre[rows] - forecast.fallback[rows]
+    if_known += 0.3 * _density(fallback_offset, forecast.fallback_variance[rows], forecast.fallback_variance[rows])
     likelihood = np.where(forecast.is_new[rows], if_new, if_known)
     if shift:
         likelihood = 0.2 * likelihood + 0.8 * _density(offset - shift, variance, variance)
@@ -186,6 +199,7 @@ def associate(forecast: Forecast, found: Detections, settings: TrackerSettings, 
     bounce = np.where(forecast.misses == 0, 2 * abs(forecast.travel), 0)
     jump = np.where(forecast.is_new, new_jump * forecast.size, _SWERVE * forecast.size + bounce)
     reach = np.maximum(jump + 3 * np.sqrt(forecast.variance), forecast.size) + abs(shift)
+    reach += abs(forecast.fallback - forecast.centre)
     areas = forecast.boxes[:, [0, 1, 0, 1]] + reach[:, None] * (-1, -1, 1, 1)
     rows, columns = overlapping_pairs(areas, envelopes(found.xywhr))
 

@@ -5,6 +5,7 @@ object has no velocity. Time is in frames.
 """
 
 import cmath
+import copy
 import math
 from dataclasses import dataclass
 from typing import NamedTuple, Self
@@ -14,7 +15,7 @@ from rstyolo.tracking.angle_filter import AngleFilter
 _BOX_NOISE = 0.03  # lengths
 _LEAST_NOISE = 0.7  # pixels
 _ACCELERATION = 0.002  # lengths a frame, by which the velocity wanders in one frame
-_SPEED_CHANGE = 0.05  # the same, as a share of the speed
+_SPEED_CHANGE = 0.06  # the same, as a share of the speed
 _SURPRISE = 3.0  # standard deviations, from which a detection shows that the motion has changed
 
 
@@ -43,6 +44,7 @@ class Track:
     misses: int = 0  # processed frames since then
     hits: int = 1
     id: int | None = None  # given once the track is confirmed
+    fallback: "Track | None" = None  # the track without its latest detection, if that one was a surprise
 
     @classmethod
     def start(cls, box: Box, class_index: int) -> Self:
@@ -68,9 +70,17 @@ class Track:
 
     def transform(self, centre: complex, factor: complex) -> None:
         """Move with the picture: to a new centre, turned and scaled by ``factor``."""
+        if self.fallback:
+            self.fallback.transform(centre + (self.fallback.centre - self.centre) * factor, factor)
         self.centre = centre
         self.velocity *= factor
         self.shape.transform(factor)
+
+    def advance(self, frames: float) -> None:
+        """Let time pass."""
+        self.age += frames
+        if self.fallback:
+            self.fallback.age += frames
 
     def _turn(self) -> float:
         """Return by how much the velocity has turned since it was last seen: a vehicle goes where it points."""
@@ -92,7 +102,20 @@ class Track:
         return self.centre_variance + drift
 
     def update(self, box: Box) -> None:
-        """Take in the detection that continues the track."""
+        """Take in the detection that continues the track. If the one before now looks false, it is forgotten."""
+        if self.fallback and self.fallback._surprise(box) < min(_SURPRISE, self._surprise(box) + 1):
+            vars(self).update(vars(self.fallback), id=self.id)
+        self.fallback = None
+        if self._surprise(box) > _SURPRISE:
+            self.fallback = copy.deepcopy(self)
+        self._correct(box)
+
+    def _surprise(self, box: Box) -> float:
+        """Return how far a detection is from where it is expected, in standard deviations."""
+        distance = abs(complex(box.cx, box.cy) - self.expected_centre())
+        return distance / math.sqrt(self.expected_variance() + self.noise_variance)
+
+    def _correct(self, box: Box) -> None:
         age, before = self.age, self.centre
         expected = self.expected_centre()
         error = complex(box.cx, box.cy) - expected

@@ -45,7 +45,7 @@ class Tracker:
         found = found[found.conf >= min(self._settings.track_low_thresh, self._settings.track_high_thresh)]
         frames = self._frames_since_previous(frame)
         for track in self._tracks:
-            track.age += frames
+            track.advance(frames)
         forecast, shift = self._follow_camera(frame, found)
         matches = associate(forecast, found, self._settings, shift)
         seen = self._update_tracks(found, matches)

@@ -115,3 +115,9 @@ def test_a_lost_object_is_remembered_for_track_buffer_frames(misses, last_id):
     row = [box(100, 100, 60, 20, 0)]
     results = follow([row] * 3 + [[]] * misses + [row] * 2, str(write("tracker.yaml", "track_buffer: 4")))
     assert results[-1].id.tolist() == [last_id]
+
+
+def test_a_false_detection_beside_a_parked_car_does_not_cost_its_id():
+    parked, beside = [box(100, 100, 60, 24, 0)], [box(130, 112, 60, 24, 0)]
+    results = follow([parked] * 20 + [beside] + [[]] * 6 + [parked] * 3)
+    assert set(column(results, "id")) == {1} and np.isnan(results[-1].heading).all()
