@@ -10,6 +10,7 @@ from rstyolo.api.module import ModuleInterface
 from rstyolo.api.predictor import PredictionWithEvents
 from rstyolo.commands.predict import has_many
 from rstyolo.inference.pipeline import Pipeline
+from rstyolo.inference.scale_choice import ScaleMemory
 from rstyolo.inference.sources import find_sources
 from rstyolo.options.predict import PredictOptions
 from rstyolo.options.track import TrackOptions
@@ -42,6 +43,7 @@ class PredictionMethods(ModuleInterface):
         self.predictor: Predictor | None = None  # of the latest call
         self._tracker: VideoTracker | None = None
         self._folder = _SharedFolder(())
+        self._scales: dict[str, ScaleMemory] = {}  # by weights file, so that a loop over frames searches once
 
     @user_errors()
     def predict(self, source: Any = None, stream: bool = False, **keys: Any) -> Any:
@@ -68,7 +70,7 @@ class PredictionMethods(ModuleInterface):
         sources = find_sources(options.source if source is None else source)
         with console.verbosity(options.verbose):
             backend = self._backend(options.model, options, has_many(sources, options))
-            pipeline = Pipeline(backend, options)
+            pipeline = Pipeline(backend, options, memory=self._scales.setdefault(options.model, ScaleMemory()))
         pipeline.meta = replace(pipeline.meta, names=self._class_names(len(pipeline.meta.names)))
         options = self._in_shared_folder(options, {each.stem for each in sources})
         prediction = PredictionWithEvents(

@@ -11,7 +11,7 @@ from rstyolo.data.tile_names import tile_origin
 from rstyolo.geometry.boxes import canonical
 from rstyolo.geometry.tiles import Window
 from rstyolo.inference.postprocess import BOX, CLASS, COLUMNS, SCORE
-from rstyolo.inference.tile_merging import merge_tiles
+from rstyolo.inference.tile_merging import TileTable, merge_tiles
 from rstyolo.options.detect import DetectOptions
 from rstyolo.structures.detections import Detections
 
@@ -25,7 +25,7 @@ def _merged(tiles: Sequence[Tile], options: DetectOptions) -> Detections:
     for found, window, scale in tiles:
         table = np.zeros((len(found), COLUMNS))
         table[:, BOX], table[:, SCORE], table[:, CLASS] = found.xywhr, found.conf, found.cls
-        tables.append((table, window, scale))
+        tables.append(TileTable(table, window, scale))
     width, height = np.max([window[2:] for _, window, _ in tiles], axis=0)
     table = merge_tiles(tables, width, height, options)
     return Detections(canonical(table[:, BOX]), table[:, SCORE], table[:, CLASS].astype(np.int64))

@@ -64,7 +64,10 @@ class _Predictions:
 def detect_split(pipeline: Pipeline, dataset: Dataset, samples: Sequence[Sample]) -> list[Detections]:
     """Return each sample's detections, with the dataset's class indices."""
     mapping = class_map(pipeline.meta.names, dataset)
-    return renumber(pipeline.detect_files([sample.image for sample in samples]), mapping)
+    _, detections, skipped = detect_readable(pipeline, samples)
+    if skipped:
+        raise UserError(f"{skipped[0]} cannot be read")
+    return renumber(detections, mapping)
 
 
 def _detect(options: ValOptions, dataset: Dataset) -> _Predictions:

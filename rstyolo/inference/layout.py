@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import NamedTuple, Self
 
 from rstyolo.backends.base import STRIDE
 from rstyolo.geometry.tiles import Window, check_overlap, default_overlap, tile_windows
@@ -12,6 +12,15 @@ from rstyolo.structures.metadata import ModelMetadata
 from rstyolo.utils.errors import UserError
 
 MAX_INPUT_SIDE = 8192
+_WIDE_OVERLAP = 0.3  # share of a tile; a model that never saw tiles may know objects that fill much of one
+_USUAL_OBJECT = 96  # input pixels, for a model that does not say how large its objects are
+
+
+class Region(NamedTuple):
+    """A window of an image, and the share of the full scale at which it is seen."""
+
+    window: Window
+    scale: float = 1.0
 
 
 @dataclass(frozen=True)
@@ -19,50 +28,86 @@ class Layout:
     """How images are cut, scaled and padded. Sizes are (width, height)."""
 
     fit: tuple[int, int]  # a whole image is scaled to fit this
-    canvas: tuple[int, int] | None  # the only input size that the back end takes
+    input_size: tuple[int, int]  # and padded to at least this
+    static: bool = False  # the back end takes no other input size
     rect: bool = False  # leave out the padding that the network does not need
     tile: int | None = None
     overlap: int = 0
-    gain: float = 1.0  # network pixels for each pixel of a full-scale tile
+    gain: float = 1.0  # input pixels for each pixel of a full-scale tile
     scales: tuple[float, ...] = (1.0,)
-    least: tuple[int, int] | None = None  # the input of a model for wide images
     unscaled: bool = False  # windows go to the back end as they are, since it scales and pads them itself
 
     @classmethod
     def choose(cls, meta: ModelMetadata, shape: tuple[int, int] | None, options: DetectOptions) -> Self:
-        """Settle the layout for a back end with this card and fixed input (height, width), or say why none fits."""
-        canvas = (shape[1], shape[0]) if shape else None
-        asked = _asked_size(options.imgsz)
-        if canvas and asked and not _same_size(asked, canvas):
-            raise UserError(
-                f"this model takes only imgsz=[{canvas[1]},{canvas[0]}]: leave imgsz out, or export with dynamic=True"
-            )
-        fit = canvas or asked or (meta.imgsz, meta.imgsz)
+        """Return the layout that the keys and the model ask for. ``shape`` is a static input's height and width."""
+        whole = cls._for_whole_images(meta, shape, options)
         if options.tile is False or not (options.tile or meta.tile):
             if options.scales or options.overlap is not None:
                 raise UserError("overlap and scales apply to tiles: give tile=N too")
-            return cls(fit, canvas, options.rect, least=None if asked else meta.canvas)
-
-        if not isinstance(options.tile, bool) and options.tile is not None:
-            tile, gain = options.tile, min(fit) / options.tile if asked else 1.0
-            if not STRIDE <= tile <= (math.inf if asked else MAX_INPUT_SIDE):
-                raise UserError(f"tile={tile} is not between {STRIDE} and {MAX_INPUT_SIDE}")
-            if canvas and not asked and tile > min(canvas):
-                raise UserError(
-                    f"tile={tile} does not fit this model's {min(canvas)} px input: add imgsz={max(canvas)} to shrink "
-                    "the tiles, or export with dynamic=True"
-                )
+            return whole
+        if options.tile is None or options.tile is True:
+            tile, gain = whole._trained_tiles(meta, resized=options.imgsz is not None)
         else:
-            tile = meta.tile or min(fit)
-            gain = (min(fit) if asked or not meta.tile else meta.imgsz) / tile
-            tile = int(min(canvas) / gain + 1e-6) if canvas else tile  # the trained scale matters, not the tile's size
+            tile, gain = options.tile, whole._gain_of_given_tiles(options.tile, resized=options.imgsz is not None)
         overlap = options.overlap
         if overlap is None:
             overlap = meta.overlap if tile == meta.tile and meta.overlap is not None else default_overlap(tile)
         check_overlap(overlap, tile)
         if not all(0.01 <= scale <= 1 for scale in options.scales):
             raise UserError("scales are shares of the full scale, from 0.01 to 1, such as scales=[0.5,0.25]")
-        return cls(fit, canvas, options.rect, tile, overlap, gain, tuple(sorted({1.0, *options.scales}, reverse=True)))
+        scales = tuple(sorted({1.0, *options.scales}, reverse=True))
+        return replace(whole, tile=tile, overlap=overlap, gain=gain, scales=scales)
+
+    @classmethod
+    def _for_whole_images(cls, meta: ModelMetadata, shape: tuple[int, int] | None, options: DetectOptions) -> Self:
+        asked = None if options.imgsz is None else _asked_size(options.imgsz)
+        if shape:
+            height, width = shape
+            if asked and not _same_size(asked, (width, height)):
+                raise UserError(
+                    f"this model takes only imgsz=[{height},{width}]: leave imgsz out, or export with dynamic=True"
+                )
+            return cls(fit=(width, height), input_size=(width, height), static=True)
+        if asked:
+            return cls(fit=asked, input_size=asked, rect=options.rect)
+        return cls(fit=(meta.imgsz, meta.imgsz), input_size=meta.input_size, rect=options.rect)
+
+    def _gain_of_given_tiles(self, tile: int, resized: bool) -> float:
+        """Tiles run at full resolution, unless they are ``resized`` to the user's imgsz."""
+        if tile < STRIDE or (tile > MAX_INPUT_SIDE and not resized):
+            raise UserError(f"tile={tile} is not between {STRIDE} and {MAX_INPUT_SIDE}")
+        if resized:
+            return min(self.fit) / tile
+        if self.static and tile > min(self.fit):
+            raise UserError(
+                f"tile={tile} does not fit this model's {min(self.fit)} px input: add imgsz={max(self.fit)} to shrink "
+                "the tiles, or export with dynamic=True"
+            )
+        return 1.0
+
+    def _trained_tiles(self, meta: ModelMetadata, resized: bool) -> tuple[int, float]:
+        """Return the side and the gain of the tiles that the model knows."""
+        side = min(self.fit)
+        if not meta.tile:
+            return side, 1.0
+        gain = (side if resized else meta.imgsz) / meta.tile
+        if self.static:  # the trained scale matters, not the tile's size
+            return self.tile_at(gain), gain
+        return meta.tile, gain
+
+    def tile_at(self, gain: float) -> int:
+        """Return the side of the tiles that fill the input at this gain."""
+        return max(1, int(min(self.fit) / gain + 1e-6))
+
+    def at_gain(self, gain: float, meta: ModelMetadata) -> Self:
+        """Return a layout of tiles that have ``gain`` input pixels for each pixel of the image."""
+        tile = self.tile_at(gain)
+        if self.tile:
+            overlap = round(tile * self.overlap / self.tile)
+        else:
+            large_object = meta.object_sizes[-1] * 1.2 if meta.object_sizes else _USUAL_OBJECT
+            overlap = max(default_overlap(tile), int(min(large_object / gain, _WIDE_OVERLAP * tile)))
+        return replace(self, tile=tile, overlap=overlap, gain=gain, rect=True)
 
     def for_end_to_end_graph(self, meta: ModelMetadata, options: DetectOptions) -> Self:
         """Leave to a graph with NMS what it can do itself, so that it is scored as it is deployed."""
@@ -70,27 +115,28 @@ class Layout:
             return self if self.tile else replace(self, unscaled=True)
         if options.tile is False:
             raise UserError("this graph cuts tiles by itself, so tile=False cannot apply: use the .pt model")
-        tile = self.tile if type(options.tile) is int else MAX_INPUT_SIDE
-        return replace(self, tile=tile, unscaled=True)
+        is_given = options.tile is not None and options.tile is not True
+        return replace(self, tile=self.tile if is_given else MAX_INPUT_SIDE, unscaled=True)
 
-    def windows(self, width: int, height: int) -> list[tuple[Window, float]]:
-        """Return each window of an image with the share of the full scale at which it is seen."""
+    def gain_for(self, width: int, height: int) -> float:
+        """Return the input pixels for each pixel of an image of this size."""
+        return self.gain if self.tile else min(self.fit[0] / width, self.fit[1] / height)
+
+    def regions(self, width: int, height: int) -> list[Region]:
+        """Return the regions that cover an image, row by row and from the finest scale."""
         if self.tile is None:
-            return [((0, 0, width, height), 1.0)]
-        return [
-            ((x0, y0, x1, y1), scale)
-            for scale in self.scales
-            for x0, y0, x1, y1 in tile_windows(
-                width, height, int(self.tile / scale), int(self.overlap / scale)
-            ).tolist()
-        ]
+            return [Region((0, 0, width, height))]
+        regions = []
+        for scale in self.scales:
+            windows = tile_windows(width, height, int(self.tile / scale), int(self.overlap / scale))
+            regions += [Region(tuple(window), scale) for window in windows.tolist()]
+        return regions
 
     def size(self, width: int, height: int, scale: float) -> tuple[int, int]:
         """Return the size to which a window is resized."""
         if self.unscaled:
             return scaled_size(width, height, min(scale, MAX_INPUT_SIDE / max(width, height)))
-        gain = self.gain * scale if self.tile else min(self.fit[0] / width, self.fit[1] / height)
-        return scaled_size(width, height, gain)
+        return scaled_size(width, height, self.gain_for(width, height) * scale)
 
     def padded(self, size: tuple[int, int]) -> tuple[int, int]:
         """Return the input size for a picture of this size.
@@ -100,10 +146,13 @@ class Layout:
         """
         if self.unscaled:
             return size
-        if self.canvas:
-            return self.canvas
-        full = (round(self.tile * self.gain),) * 2 if self.tile else self.least or self.fit
-        width, height = (_whole_strides(max(pair)) for pair in zip(full, size, strict=True))
+        if self.static:
+            return self.input_size
+        full_width, full_height = self.input_size
+        if self.tile:
+            full_width = full_height = round(self.tile * self.gain)
+        width = _whole_strides(max(full_width, size[0]))
+        height = _whole_strides(max(full_height, size[1]))
         if not self.rect:
             return width, height
         cut = 2 * STRIDE
@@ -112,23 +161,21 @@ class Layout:
 
 def input_shape(imgsz: int | tuple[int, ...]) -> tuple[int, int]:
     """Return the height and width of the network's input for ``imgsz``."""
-    width, height = map(_whole_strides, _asked_size(imgsz) or ())
-    return height, width
+    width, height = _asked_size(imgsz)
+    return _whole_strides(height), _whole_strides(width)
 
 
 def _whole_strides(side: int) -> int:
-    return -(-side // STRIDE) * STRIDE
+    return math.ceil(side / STRIDE) * STRIDE
 
 
-def _asked_size(imgsz: int | tuple[int, ...] | None) -> tuple[int, int] | None:
-    if imgsz is None:
-        return None
+def _asked_size(imgsz: int | tuple[int, ...]) -> tuple[int, int]:
     sides = (imgsz,) if isinstance(imgsz, int) else tuple(imgsz)
     if len(sides) not in (1, 2) or not all(STRIDE <= side <= MAX_INPUT_SIDE for side in sides):
         raise UserError(f"imgsz is one side or [h,w], from {STRIDE} to {MAX_INPUT_SIDE}; for larger images use tile=N")
     return sides[-1], sides[0]
 
 
-def _same_size(asked: tuple[int, int], canvas: tuple[int, int]) -> bool:
+def _same_size(asked: tuple[int, int], static: tuple[int, int]) -> bool:
     width, height = map(_whole_strides, asked)
-    return (width, height) == canvas or width == height == max(canvas)
+    return (width, height) == static or width == height == max(static)

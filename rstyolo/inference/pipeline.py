@@ -1,10 +1,8 @@
 """The one way from pixels to detections, for predict, track, val and the validation inside training."""
 
 import math
-from collections import defaultdict
-from collections.abc import Generator, Iterable, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator
 from dataclasses import replace
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -12,24 +10,27 @@ import numpy as np
 from rstyolo.backends.base import Backend
 from rstyolo.geometry.boxes import fold_angles
 from rstyolo.geometry.calibration import Calibration
-from rstyolo.geometry.tiles import Window
-from rstyolo.imagery.windows import PREVIEW_SIDE
 from rstyolo.inference.calibrated import CalibratedCamera, CalibratedGraph
 from rstyolo.inference.frames import Frame
+from rstyolo.inference.ground import unstretched
 from rstyolo.inference.layout import MAX_INPUT_SIDE, Layout
-from rstyolo.inference.postprocess import COLUMNS, candidates, suppress_and_vote, to_detections
+from rstyolo.inference.postprocess import COLUMNS, to_detections
+from rstyolo.inference.scale_choice import Choice, ScaleChooser, ScaleMemory
 from rstyolo.inference.second_stage import read_frame, refine
-from rstyolo.inference.tile_merging import merge_tiles
+from rstyolo.inference.tile_merging import TileTable, merge_tiles
 from rstyolo.inference.tiles import Tile, read_tiles
-from rstyolo.inference.views import make_views
+from rstyolo.inference.views import detect_in_tiles
 from rstyolo.options.detect import DetectOptions
 from rstyolo.structures.detections import Detections
 from rstyolo.structures.imagery import Imagery
+from rstyolo.structures.metadata import ModelMetadata
 from rstyolo.utils import console
 from rstyolo.utils.errors import UserError
 from rstyolo.utils.threads import parallel_map
 
-_HEAVY_SHRINKING = 8
+_HEAVY_SHRINKING = 6
+_OVERRULE = "tile= or imgsz= overrules"
+_PROBING = DetectOptions(conf=0.1, vote=False)  # fixed, so that val and predict choose the same scale
 _HELD_PIXELS = 2**25  # of the images that wait for one run of the network
 _LARGEST_BATCH = 32
 
@@ -41,7 +42,7 @@ class _TileResult(NamedTuple):
 
 class _FrameResult(NamedTuple):
     frame: Frame
-    tables: list[tuple[np.ndarray, Window, float]]  # of each tile, with its window and scale
+    tables: list[TileTable]
 
 
 def _batches(tiles: Iterable[Tile], size: int) -> Iterator[list[Tile]]:
@@ -60,8 +61,8 @@ def _by_frame(batches: Iterable[list[_TileResult]], skipped: list[str] | None) -
     tables = []
     for batch in batches:
         for tile, table in batch:
-            if tile.window:
-                tables.append((table, tile.window, tile.scale))
+            if tile.region:
+                tables.append(TileTable(table, tile.region.window, tile.region.scale))
             if not tile.last:
                 continue
             if tile.error is None:
@@ -74,11 +75,19 @@ def _by_frame(batches: Iterable[list[_TileResult]], skipped: list[str] | None) -
             tables = []
 
 
+def _is_heavily_shrunk(frame: Frame, gain: float, meta: ModelMetadata) -> bool:
+    if not meta.image_sides:
+        return gain < 1 / _HEAVY_SHRINKING
+    return max(frame.width, frame.height) > 2 * meta.image_sides[1]
+
+
 class Pipeline:
     """A back end with the options that decide what it detects."""
 
-    def __init__(self, backend: Backend, options: DetectOptions, quiet: bool = False) -> None:
-        """With ``quiet``, it does not say how it cuts or shrinks images."""
+    def __init__(
+        self, backend: Backend, options: DetectOptions, quiet: bool = False, memory: ScaleMemory | None = None
+    ) -> None:
+        """With ``quiet``, it does not say how it cuts or shrinks images. ``memory`` holds earlier searches."""
         self.backend, self.options, self.quiet = backend, options, quiet
         self.meta = backend.meta
         self.layout = Layout.choose(self.meta, backend.shape, options)
@@ -96,11 +105,16 @@ class Pipeline:
             self.camera = CalibratedCamera(Calibration.read(options.calibration))
             if not quiet:
                 console.note(self.camera.calibration.summary)
+        if backend.end_to_end and options.gsd:
+            raise UserError("a graph with nms=True sets the scale itself, so gsd= cannot apply: use the .pt model")
+        self._chooser = ScaleChooser(self.meta, self.layout, options, self._probe, memory or ScaleMemory())
         self._said: set[str] = set()
 
-    def layout_for(self, frame: Frame) -> Layout:
-        """Return how one frame is cut and scaled."""
-        return self.layout
+    def layout_for(self, frame: Frame) -> Choice:
+        """Return how one frame is resampled, cut and scaled. For a large one, this may search."""
+        if self.backend.end_to_end:  # it is run, and so scored, as it is deployed
+            return Choice(frame, self.layout)
+        return self._chooser.choose(frame)
 
     def detect(self, frame: Frame, preview: bool = False) -> Detections:
         """Return one frame's detections with the least delay. With ``preview``, a scene gets its ``pixels``."""
@@ -108,7 +122,8 @@ class Pipeline:
 
     def propose(self, frame: Frame) -> Detections:
         """Return the boxes that the second stage would be given: some score less than ``conf``."""
-        return self._merge(self._run_frame(frame, preview=False))
+        result = self._run_frame(frame, preview=False)
+        return unstretched(result.frame, self._merge(result))[1]
 
     def stream(
         self, frames: Iterable[Frame], preview: bool = False, skipped: list[str] | None = None
@@ -125,16 +140,6 @@ class Pipeline:
         else:
             yield from map(self._finish, results)
 
-    def detect_files(self, paths: Sequence[Path]) -> list[Detections]:
-        """Return the detections of each image file."""
-        frames = parallel_map(lambda path: Frame.read(path, self.imagery), paths)
-        results = []
-        with console.progress("Validating", len(paths)) as advance:
-            for _, detections in self.stream(frames):
-                results.append(detections)
-                advance()
-        return results
-
     def _batch_size(self) -> int:
         layout = self.layout
         side = min(layout.tile * layout.gain, MAX_INPUT_SIDE) if layout.tile else max(layout.fit)
@@ -145,57 +150,53 @@ class Pipeline:
         self._said.add(topic)
         return first
 
-    def _announce(self, frame: Frame, layout: Layout) -> None:
-        image = f"{frame.source} ({frame.width} × {frame.height} px)"
-        longest = max(frame.width, frame.height)
-        if layout.tile and longest > layout.tile and self._first_time("tiles"):
-            count = len(layout.windows(frame.width, frame.height))
-            reason = "" if self.options.tile else ", as the model was trained; tile=False runs it whole"
-            console.note(f"Cutting {image} into {count} tiles of {layout.tile} px, overlap {layout.overlap}{reason}")
-        shrinking = max(frame.width / layout.fit[0], frame.height / layout.fit[1])
-        unasked = self.options.tile is None and not layout.tile and longest > PREVIEW_SIDE
-        if unasked and shrinking > _HEAVY_SHRINKING and self._first_time("shrunk"):
-            console.warn(f"{image} is shrunk {shrinking:.0f} times to fit the model; for small objects, give tile=N")
+    def _announce(self, original: Frame, choice: Choice) -> None:
+        frame, layout, reason = choice
+        image = f"{original.source} ({original.width} × {original.height} px)"
+        if frame is not original:
+            image += f", stretched to {frame.width} × {frame.height} px for the shape of its ground pixels,"
+        gain = layout.gain_for(frame.width, frame.height)
+        size = f"at {gain:.3g} times its size"
+        if layout.tile and max(frame.width, frame.height) > layout.tile:
+            if not reason and not self.options.tile:
+                reason = "as the model was trained"
+            if self._first_time(f"tiles {reason[:4]}"):
+                count = len(layout.regions(frame.width, frame.height))
+                tiles = f"{count} tiles of {layout.tile} px, overlap {layout.overlap}"
+                console.note(f"Cutting {image} into {tiles}" + (f", {size}, {reason}; {_OVERRULE}" if reason else ""))
+        elif self.backend.end_to_end:
+            if not layout.tile and _is_heavily_shrunk(frame, gain, self.meta) and self._first_time("shrunk"):
+                console.warn(f"this graph shrinks {image} {1 / gain:.0f} times; for small objects, export with tile=N")
+        elif (reason or frame is not original) and self._first_time("whole"):
+            console.note(f"Running {image} whole, {size}" + (f", {reason}; {_OVERRULE}" if reason else ""))
 
     def _tiles(self, frame: Frame, preview: bool) -> Iterator[Tile]:
         if self.graph:  # it runs in _finish
             return iter([Tile(frame, self.layout, last=True)])
         if self.camera:
             frame = self.camera.from_above(frame)
-        layout = self.layout_for(frame)
+        choice = self.layout_for(frame)
         if not self.quiet:
-            self._announce(frame, layout)
-        return read_tiles(frame, layout, preview)
+            self._announce(frame, choice)
+        return read_tiles(choice.frame, choice.layout, preview)
 
     def _run_frame(self, frame: Frame, preview: bool) -> _FrameResult:
         batches = _batches(self._tiles(frame, preview), self.options.batch or 1)
         return next(_by_frame(map(self._run_batch, batches), None))
 
     def _run_batch(self, tiles: list[Tile]) -> list[_TileResult]:
-        """Run the detector. Views of one shape share a run of the network."""
-        by_shape = defaultdict(list)
-        for index, tile in enumerate(tiles):
-            if tile.window and tile.pixels is not None:
-                for view in make_views(tile.pixels, tile.window, tile.scale, tile.layout, self.options.augment):
-                    by_shape[view.canvas.shape].append((index, view))
-        tables: list[list[np.ndarray]] = [[] for _ in tiles]
-        for group in by_shape.values():
-            for start in range(0, len(group), len(tiles)):
-                indices, views = zip(*group[start : start + len(tiles)], strict=True)
-                images = views[0].canvas[None] if len(views) == 1 else np.stack([view.canvas for view in views])
-                output = self.backend(images)
-                for row, (index, view) in enumerate(zip(indices, views, strict=True)):
-                    tables[index].append(candidates(output.of_image(row), view.to_image, self.options))
-        return [
-            _TileResult(tile._replace(pixels=None), suppress_and_vote(views or [np.zeros((0, COLUMNS))], self.options))
-            for tile, views in zip(tiles, tables, strict=True)
-        ]
+        tables = detect_in_tiles(self.backend, tiles, self.options)
+        return [_TileResult(tile._replace(pixels=None), table) for tile, table in zip(tiles, tables, strict=True)]
+
+    def _probe(self, tiles: list[Tile]) -> list[Detections]:
+        found = [to_detections(table, self.meta) for table in detect_in_tiles(self.backend, tiles, _PROBING)]
+        return [detections[detections.conf >= _PROBING.conf] for detections in found]
 
     def _merge(self, result: _FrameResult) -> Detections:
         frame, tables = result
         if len(tables) > 1:
             return to_detections(merge_tiles(tables, frame.width, frame.height, self.options), self.meta)
-        return to_detections(tables[0][0] if tables else np.zeros((0, COLUMNS)), self.meta)
+        return to_detections(tables[0].table if tables else np.zeros((0, COLUMNS)), self.meta)
 
     def _finish(self, result: _FrameResult) -> tuple[Frame, Detections]:
         frame, options = result.frame, self.options
@@ -215,4 +216,4 @@ class Pipeline:
         if self.graph:
             return frame, detections
         detections = replace(detections, xywhr=fold_angles(detections.xywhr, detections.cls, self.meta.symmetry))
-        return self.camera.locate(frame, detections) if self.camera else (frame, detections)
+        return self.camera.locate(frame, detections) if self.camera else unstretched(frame, detections)

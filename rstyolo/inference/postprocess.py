@@ -88,6 +88,8 @@ def to_detections(table: np.ndarray, meta: ModelMetadata) -> Detections:
         heading = snap_heading(boxes, np.arctan2(sin, cos))
         heading[np.isin(classes, meta.frontless)] = np.nan
         heading_conf = table[:, HEADING_CONF] if meta.refiner else None
+    if not np.isnan(table[:, THETA_ERROR]).all():
+        theta_error = table[:, THETA_ERROR]
     if meta.calibration:
         from_strength = np.interp(table[:, STRENGTH], *np.transpose(meta.calibration))
         theta_error = np.where(np.isnan(table[:, THETA_ERROR]), from_strength, table[:, THETA_ERROR])

@@ -8,8 +8,8 @@ import numpy as np
 from rstyolo.geometry.boxes import envelopes
 from rstyolo.geometry.nms import nms
 from rstyolo.geometry.roi import TOP_LEVEL, roi_sides
-from rstyolo.imagery.rasters import open_raster
 from rstyolo.inference.frames import Frame
+from rstyolo.inference.ground import open_scene
 from rstyolo.inference.pyramid import Pyramid
 from rstyolo.inference.refinement import LEAST_SCORE, Proposals, Reading, apply_reading, is_unrefined, read_boxes
 from rstyolo.options.detect import DetectOptions
@@ -32,7 +32,7 @@ def _regions(frame: Frame, boxes: np.ndarray) -> Iterator[tuple[np.ndarray, Pyra
     bounds = envelopes(rois)
     size, block = np.array([frame.width, frame.height]), 2**TOP_LEVEL  # whole blocks halve as the whole scene would
     cells = np.unique(boxes[:, 1::-1] // _CELL, axis=0, return_inverse=True)[1].ravel()
-    with open_raster(frame.scene, frame.imagery) as raster:
+    with open_scene(frame) as raster:
         for cell in range(cells.max() + 1):
             rows = np.flatnonzero(cells == cell)
             low = bounds[rows, :2].min(0).clip(0, size - 1).astype(int) // block * block

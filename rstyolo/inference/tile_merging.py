@@ -5,6 +5,7 @@ however little of it the fragment holds, while neighbours do not.
 """
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -23,9 +24,15 @@ _UNSEEN = 0.05  # a box with more than this share of its area outside a window a
 UNCONFIRMED_SHARE = 0.5  # what is left of a fragment's score when no other tile finds the rest of the object
 
 
-def merge_tiles(
-    tiles: Sequence[tuple[np.ndarray, Window, float]], width: int, height: int, options: DetectOptions
-) -> np.ndarray:
+class TileTable(NamedTuple):
+    """What one tile found, in the image's pixels, and the window and the share of the full scale that it saw."""
+
+    table: np.ndarray
+    window: Window
+    scale: float
+
+
+def merge_tiles(tiles: Sequence[TileTable], width: int, height: int, options: DetectOptions) -> np.ndarray:
     """Merge each tile's (table, window, scale) into one table for the whole image."""
     rows = np.concatenate(
         [np.column_stack((table, np.tile((*window, scale), (len(table), 1)))) for table, window, scale in tiles]

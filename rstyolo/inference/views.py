@@ -1,13 +1,19 @@
-"""The pictures that the network is shown for one window of an image."""
+"""Running the detector on tiles, and the pictures that it is shown for each."""
 
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import cv2
 import numpy as np
 
+from rstyolo.backends.base import Backend
 from rstyolo.geometry.tiles import Window
 from rstyolo.imagery.resize import PAD_VALUE, letterbox
 from rstyolo.inference.layout import Layout
+from rstyolo.inference.postprocess import COLUMNS, candidates, suppress_and_vote
+from rstyolo.inference.tiles import Tile
+from rstyolo.options.detect import DetectOptions
 
 _FLIP_CODES = {(True, False): 1, (False, True): 0, (True, True): -1}  # OpenCV's, by (mirror x, mirror y)
 
@@ -29,6 +35,24 @@ def make_views(pixels: np.ndarray, window: Window, scale: float, layout: Layout,
         return [upright]
     transposed = _letterboxed(cv2.transpose(pixels), place[:, [1, 0, 2]], layout.size(y1 - y0, x1 - x0, scale), layout)
     return [upright, *_mirrored(upright), transposed, *_mirrored(transposed)]
+
+
+def detect_in_tiles(backend: Backend, tiles: Sequence[Tile], options: DetectOptions) -> list[np.ndarray]:
+    """Return each tile's table, with a row for each object. Views of one shape share a run of the network."""
+    by_shape = defaultdict(list)
+    for index, tile in enumerate(tiles):
+        if tile.region and tile.pixels is not None:
+            for view in make_views(tile.pixels, tile.region.window, tile.region.scale, tile.layout, options.augment):
+                by_shape[view.canvas.shape].append((index, view))
+    tables: list[list[np.ndarray]] = [[] for _ in tiles]
+    for group in by_shape.values():
+        for start in range(0, len(group), len(tiles)):
+            batch = group[start : start + len(tiles)]
+            canvases = [view.canvas for _, view in batch]
+            output = backend(canvases[0][None] if len(batch) == 1 else np.stack(canvases))
+            for row, (index, view) in enumerate(batch):
+                tables[index].append(candidates(output.of_image(row), view.to_image, options))
+    return [suppress_and_vote(of_views or [np.zeros((0, COLUMNS))], options) for of_views in tables]
 
 
 def _then(inner: np.ndarray, outer: np.ndarray) -> np.ndarray:

@@ -13,7 +13,7 @@ class DetectOptions:
     conf: float = key(0.25, help="lowest score to keep", low=0, high=1)
     iou: float = key(0.3, help="true IoU above which the weaker of two boxes is dropped", low=0, high=1)
     imgsz: int | tuple[int, ...] | None = key(
-        None, help="longer side, or [h,w], that an image or tile is resized to; the model's own if not given"
+        None, help="longer side, or [h,w], that an image or tile is resized to; chosen if not given"
     )
     rect: bool = key(False, help="leave out most of the padding: faster, but not what was validated or exported")
     max_det: int | None = key(None, help="most detections in one image; no cap if not given", low=1)
@@ -23,10 +23,12 @@ class DetectOptions:
     refine: bool = key(True, help="let the second stage correct each box, if the model has one")
     vote: bool = key(True, help="average the candidates that overlap each kept box")
     tile: int | bool | None = key(
-        None, help="cut large images into tiles of this many pixels, or False; as the model was trained if not given"
+        None, help="cut images into tiles of this many pixels, or False; chosen for each image if not given"
     )
     overlap: int | None = key(None, help="pixels that neighbouring tiles share; about a fifth if not given", low=0)
     scales: tuple[float, ...] = key((), help="further, coarser passes over a tiled image, such as [0.5,0.25]")
+    gsd: float | None = key(None, help="metres for one pixel; from the georeferencing if not given", low=1e-9)
+    crs: str | None = key(None, help="the CRS of images that lack one, such as EPSG:32633")
     bands: tuple[int, ...] | None = key(None, help="the file's red, green and blue bands, or one band, from 1")
     calibration: str | None = key(None, help="a YAML that maps pixels to a plane; adds world coordinates")
     batch: int | None = key(None, help="images or tiles in each run of the network; by their size if not given", low=1)

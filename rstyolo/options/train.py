@@ -15,9 +15,7 @@ class Augmentation:
     turned: float | None = key(None, help="share of images to turn; fewer if labels are mostly level", low=0, high=1)
     scale: float = key(0.3, help="zoom by up to this share in or out", low=0, high=0.9)
     translate: float = key(0.1, help="shift by up to this share of the size", low=0, high=1)
-    fliplr: float = key(
-        0.5, help="chance of a left-right mirror; by default 0 for handed classes", low=0, high=1
-    )
+    fliplr: float = key(0.5, help="chance of a left-right mirror; by default 0 for handed classes", low=0, high=1)
     flipud: float = key(0.5, help="chance of an up-down mirror; likewise", low=0, high=1)
     hsv_h: float = key(0.015, help="shift hue by up to this share of the circle", low=0, high=1)
     hsv_s: float = key(0.5, help="change saturation by up to this share", low=0, high=1)
@@ -60,10 +58,9 @@ class Start:
     pretrained: bool | str = key(True, help="False keeps random weights; a .pt gives its weights to a model YAML")
     resume: bool | str = key(False, help="go on with the run whose last.pt is model=, or with the latest run")
     imgsz: int | None = key(None, help="longer side of the input; chosen from the labels' sizes if not given", low=32)
-    tile: int | None = key(
-        None, help="train on tiles of so many pixels; chosen for scenes if not given", low=32
-    )
+    tile: int | None = key(None, help="train on tiles of so many pixels; chosen for scenes if not given", low=32)
     overlap: int | None = key(None, help="pixels that tiles share; a fifth of the tile if not given", low=0)
+    gsd: float | None = key(None, help="metres for one pixel of the images; else from their georeferencing", low=1e-9)
     bands: tuple[int, ...] | None = key(None, help="one or three bands of the files, from 1, as red, green, blue")
     fraction: float = key(1.0, help="train on this share of the training images", low=1e-6, high=1)
     freeze: int | tuple[int, ...] = key(0, help="do not train this many first layers, or the listed layers", low=0)

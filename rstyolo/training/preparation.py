@@ -174,7 +174,7 @@ def _new_metadata(options: TrainOptions, dataset: Dataset, samples: list[Sample]
         frontless=tuple(index for index, name in enumerate(dataset.names) if name not in dataset.headings),
         symmetry=symmetry_of(dataset),
     )
-    return remember_scale(meta, scale, samples, options.crs)
+    return remember_scale(meta, scale, samples, options.gsd, options.crs)
 
 
 def _check_freeze(options: TrainOptions, model: RSTModel) -> None:

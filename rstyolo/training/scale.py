@@ -151,7 +151,9 @@ def describe(scale: Scale, samples: Sequence[Sample]) -> str:
     return line
 
 
-def remember_scale(meta: ModelMetadata, scale: Scale, samples: Sequence[Sample], crs: str | None) -> ModelMetadata:
+def remember_scale(
+    meta: ModelMetadata, scale: Scale, samples: Sequence[Sample], gsd: float | None = None, crs: str | None = None
+) -> ModelMetadata:
     """Return the metadata with the scale, and the object sizes, image sizes and ground resolution that it gives."""
     objects = _objects_of(samples)
     small, median, large = np.percentile(objects.sizes * objects.gains(scale), (5, 50, 95)).round(1).tolist()
@@ -161,10 +163,10 @@ def remember_scale(meta: ModelMetadata, scale: Scale, samples: Sequence[Sample],
     resolutions, aspects = [], []
     for sample in evenly_spaced(samples, _RASTERS_READ):
         georeference = find_georeference(sample.image, crs)
-        if georeference is None:
+        if georeference is None and gsd is None:
             return meta
-        along_x, along_y = georeference.ground_resolution
+        along_x, along_y = georeference.ground_resolution if georeference else (1, 1)
         gain = scale.imgsz / (scale.tile or max(sample.width, sample.height))
-        resolutions.append(math.sqrt(along_x * along_y) / gain)
+        resolutions.append((gsd or math.sqrt(along_x * along_y)) / gain)
         aspects.append(along_x / along_y)
     return replace(meta, gsd=(min(resolutions), max(resolutions)), pixel_aspect=float(np.median(aspects)))

@@ -1,0 +1,166 @@
+"""Finding from an image's content at what scale a model should see it.
+
+A large image is either more ground, or the same view in finer pixels. So a few windows are tried at each of a ladder
+of scales, an octave apart. Near the right scale, the model is sure of most that it finds. At coarser ones it finds
+little, and at finer ones it finds many things of which it is unsure.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Self
+
+import numpy as np
+
+from rstyolo.geometry.tiles import Window
+from rstyolo.structures.detections import Detections
+
+Probe = Callable[[float, Sequence[Window]], dict[Window, Detections]]
+"""Detects at a gain, in input pixels for each pixel of the image. Windows that hold no data are left out."""
+
+_SURE_POWER = 4  # scores are raised to it, so that many doubtful boxes count less than one sure box
+_DEFAULT_FAVOUR = 1.5  # another scale must be this much clearer than the default one
+_FINER, _HALF_FINER = 2.0, 1.2  # how much better the next level must do on the same ground, for a whole or a half step
+_SLIGHT_MERIT = 0.1  # less than this says little about which of two levels is better
+_RIVAL = 0.4  # levels with less than this share of the best clarity get no more windows
+_LEAST_WINDOWS = 16
+_COST_SHARE = 0.3  # of the windows that cover the image; tiles overlap, so it is about a sixth of those
+_ENOUGH_OBJECTS = 25
+_POINTS_A_ROUND, _MOST_ROUNDS = 2, 40
+_SPREAD = np.array([0.7548776662, 0.5698402910])  # the R2 sequence: each new point lies far from the earlier ones
+
+
+@dataclass
+class Tally:
+    """Sums over the scores of some detections."""
+
+    found: float = 0.0
+    sure: float = 0.0
+    best: float = 0.0
+
+    def add(self, scores: np.ndarray) -> None:
+        """Count (N,) more scores."""
+        self.found += float(scores.sum())
+        self.sure += float((scores**_SURE_POWER).sum())
+        self.best = float(scores.max(initial=self.best))
+
+    @property
+    def clarity(self) -> float:
+        """How sure the model is of what it finds, from 0 to 1. It is low while there are few detections."""
+        return self.sure / (self.found + 1)
+
+    @property
+    def merit(self) -> float:
+        """How much the model finds, and how surely. Compare it only on the same ground."""
+        return self.sure**2 / (self.found + 1e-9)
+
+
+@dataclass
+class Level:
+    """One scale of the ladder, and what was found at it."""
+
+    gain: float
+    tally: Tally = field(default_factory=Tally)
+    paired: Tally = field(default_factory=Tally)  # of those windows that the next coarser level saw too
+    coarser: Tally = field(default_factory=Tally)  # what that level found in them
+
+
+@dataclass
+class Ladder:
+    """What the searches in some like images have shown, from the coarsest level to the finest."""
+
+    levels: list[Level]
+    default: float  # the gain that is used without a search
+    side: int  # of a window, in input pixels
+    points_used: int = 0
+
+    @classmethod
+    def around(cls, default: float, least: float, most: float, side: int) -> Self:
+        """Return a ladder of the gains from ``least`` to ``most`` that lie whole octaves from the default."""
+        octaves = range(math.ceil(math.log2(least / default) - 1e-6), math.floor(math.log2(most / default)) + 1)
+        return cls([Level(default * 2.0**octave) for octave in octaves], default, side)
+
+    def _clarity(self, level: Level) -> float:
+        return level.tally.clarity * (_DEFAULT_FAVOUR if level.gain == self.default else 1)
+
+    @property
+    def clearest(self) -> Level:
+        """The level at which the model is most sure."""
+        return max(self.levels, key=self._clarity)
+
+    def gain(self) -> float:
+        """Return the coarsest gain near the clearest level beyond which little more is found."""
+        clearest = self.clearest
+        start = self.levels.index(clearest)
+        if clearest.gain != self.default:
+            start = max(start - 1, 0)
+        gain = self.levels[start].gain
+        for finer in self.levels[start + 1 :]:
+            expected = 2 * _FINER if finer is clearest else 1
+            ratio = (finer.paired.merit + expected * _SLIGHT_MERIT) / (finer.coarser.merit + _SLIGHT_MERIT)
+            if ratio < _FINER or self._clarity(finer) < _RIVAL * self._clarity(clearest):
+                return gain * math.sqrt(2) if _HALF_FINER <= ratio < _FINER and gain != self.default else gain
+            gain = finer.gain
+        return gain
+
+    def window_at(self, point: np.ndarray, gain: float, size: tuple[int, int]) -> Window:
+        """Return the cell of a level's grid that holds a point. Each cell lies within one of the next coarser level."""
+        span = self.side / gain
+        low = np.clip(point // span * span, 0, np.subtract(size, span).clip(0))
+        x0, y0 = np.rint(low).astype(int).tolist()
+        return x0, y0, min(x0 + round(span), size[0]), min(y0 + round(span), size[1])
+
+    def next_points(self, bounds: Window, count: int) -> np.ndarray:
+        """Return (count, 2) points within the bounds, away from those before."""
+        numbers = self.points_used + np.arange(count)
+        self.points_used += count
+        shares = (0.4 + numbers[:, None] * _SPREAD) % 1
+        return bounds[:2] + shares * np.subtract(bounds[2:], bounds[:2])
+
+    def search(self, size: tuple[int, int], bounds: Window, probe: Probe) -> None:
+        """Try windows within the ``bounds`` of one image of this width and height, until enough is known or spent."""
+        seen: dict[float, dict[Window, Detections]] = {level.gain: {} for level in self.levels}
+        for _ in range(_MOST_ROUNDS):
+            points = self.next_points(bounds, _POINTS_A_ROUND)
+            for level in self._contenders():
+                windows = {self.window_at(point, level.gain, size): point for point in points}
+                new = [window for window in windows if window not in seen[level.gain]]
+                for window, found in probe(level.gain, new).items():
+                    seen[level.gain][window] = found
+                    around = self.window_at(windows[window], level.gain / 2, size)
+                    _count(level, window, found, seen.get(level.gain / 2, {}).get(around))
+            if self.is_settled or sum(map(len, seen.values())) >= self._budget(bounds):
+                return
+
+    @property
+    def has_found(self) -> bool:
+        """Whether the model has found anything that it believes in."""
+        clearest = self.clearest
+        return clearest.tally.best >= (0.25 if clearest.gain == self.default else 0.5)
+
+    @property
+    def is_settled(self) -> bool:
+        """Whether so many objects were seen that more would hardly change the answer."""
+        return self.has_found and self.clearest.tally.found >= _ENOUGH_OBJECTS
+
+    def _contenders(self) -> list[Level]:
+        if not self.has_found:
+            return self.levels
+        clearest = self.clearest
+        least_clarity = _RIVAL * self._clarity(clearest)
+        neighbours = clearest.gain / 2, clearest.gain * 2
+        return [level for level in self.levels if self._clarity(level) >= least_clarity or level.gain in neighbours]
+
+    def _budget(self, bounds: Window) -> float:
+        gain = self.gain() if self.has_found else self.levels[-1].gain / math.sqrt(2)
+        covering = math.prod(math.ceil(extent * gain / self.side) for extent in np.subtract(bounds[2:], bounds[:2]))
+        return max(_LEAST_WINDOWS, _COST_SHARE * covering)
+
+
+def _count(level: Level, window: Window, found: Detections, coarser: Detections | None) -> None:
+    level.tally.add(found.conf)
+    if coarser is not None:
+        centres = coarser.xywhr[:, :2]
+        inside = ((centres >= window[:2]) & (centres < window[2:])).all(1)
+        level.paired.add(found.conf)
+        level.coarser.add(coarser.conf[inside])
