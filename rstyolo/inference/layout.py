@@ -68,9 +68,10 @@ class Layout:
                     f"this model takes only imgsz=[{height},{width}]: leave imgsz out, or export with dynamic=True"
                 )
             return cls(fit=(width, height), input_size=(width, height), static=True)
+        rect = meta.rect if options.rect is None else options.rect
         if asked:
-            return cls(fit=asked, input_size=asked, rect=options.rect)
-        return cls(fit=(meta.imgsz, meta.imgsz), input_size=meta.input_size, rect=options.rect)
+            return cls(fit=asked, input_size=asked, rect=rect)
+        return cls(fit=(meta.imgsz, meta.imgsz), input_size=meta.input_size, rect=rect)
 
     def _gain_of_given_tiles(self, tile: int, resized: bool) -> float:
         """Tiles run at full resolution, unless they are ``resized`` to the user's imgsz."""

@@ -15,7 +15,7 @@ class DetectOptions:
     imgsz: int | tuple[int, ...] | None = key(
         None, help="longer side, or [h,w], that an image or tile is resized to; chosen if not given"
     )
-    rect: bool = key(False, help="leave out most of the padding: faster, but not what was validated or exported")
+    rect: bool | None = key(None, help="leave out most of the padding, which is faster; for stock models if not given")
     max_det: int | None = key(None, help="most detections in one image; no cap if not given", low=1)
     classes: tuple[int, ...] | None = key(None, help="keep only these class indices, such as [0,2]")
     agnostic_nms: bool = key(False, help="let boxes of different classes suppress each other")

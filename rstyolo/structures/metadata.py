@@ -47,6 +47,7 @@ class ModelMetadata:
     image_sides: tuple[int, ...] = ()  # the least and the greatest longer side of the training images
     gsd: tuple[float, ...] = ()  # the least and the most metres for one input pixel, if those were georeferenced
     pixel_aspect: float = 1.0  # how much more ground their pixels covered along x than along y
+    rect: bool = False  # it runs without most of the padding, as stock models do in Ultralytics
 
     @property
     def input_size(self) -> tuple[int, int]:

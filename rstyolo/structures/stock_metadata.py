@@ -18,5 +18,5 @@ def stock_metadata(names: Mapping[int, object] | Sequence[object], imgsz: int | 
     longest = imgsz if isinstance(imgsz, int) else max(imgsz)
     side = -(-longest // _STRIDE) * _STRIDE
     if side == _DOTA_TILE and {name.replace("-", " ") for name in classes} >= _DOTA_CLASSES:
-        return ModelMetadata(classes, side, tile=_DOTA_TILE, overlap=_DOTA_OVERLAP)
-    return ModelMetadata(classes, side)
+        return ModelMetadata(classes, side, tile=_DOTA_TILE, overlap=_DOTA_OVERLAP, rect=True)
+    return ModelMetadata(classes, side, rect=True)
