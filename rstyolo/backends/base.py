@@ -10,9 +10,6 @@ from rstyolo.structures.metadata import ModelMetadata
 from rstyolo.structures.network_output import NetworkOutput
 from rstyolo.structures.refiner_output import RefinerNetwork
 
-STRIDE = 32
-"""The sides of a network's input are multiples of this."""
-
 
 @dataclass(frozen=True)
 class RuntimeSettings:

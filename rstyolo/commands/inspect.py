@@ -14,6 +14,7 @@ from rstyolo.data.dataset import read_dataset
 from rstyolo.data.problems import ProblemKind, Problems
 from rstyolo.data.radiometry import fit_imagery
 from rstyolo.data.records import Dataset, Sample
+from rstyolo.data.scale import choose_scale
 from rstyolo.data.suggestions import CHANCE_RATIO, Suggestions, suggest
 from rstyolo.evaluation.matching import GroundTruth
 from rstyolo.geometry.boxes import from_corners
@@ -135,6 +136,19 @@ def _print_suggestions(found: Suggestions, dataset: Dataset) -> None:
         )
 
 
+def _training_scale(options: InspectOptions, dataset: Dataset, samples: list[Sample]) -> tuple[int, int | None]:
+    """Return the imgsz and the tile with which ``train`` would run on a CPU."""
+    tile = options.tile or dataset.tile
+    if imgsz := options.imgsz or tile:
+        return imgsz, tile
+    if isinstance(in_yaml := dataset.train_defaults.get("imgsz"), int):
+        return in_yaml, None
+    if all(sample.labels.ignored.all() for sample in samples):
+        return 640, None
+    scale = choose_scale(samples, on_cpu=True)
+    return scale.imgsz, scale.tile
+
+
 def run(options: InspectOptions) -> InspectResult:
     """Report on a dataset. Faults that would stop training are raised once the report is written."""
     with console.verbosity(options.verbose):
@@ -142,8 +156,7 @@ def run(options: InspectOptions) -> InspectResult:
         dataset = read_dataset(options, problems)
         samples = [sample for own in dataset.splits.values() for sample in own]
         with_images = [sample for sample in samples if sample.image.is_file()]
-        tile = options.tile or dataset.tile
-        imgsz = options.imgsz or tile or 640
+        imgsz, tile = _training_scale(options, dataset, samples)
         gains = input_gains(samples, imgsz, tile)
         imagery = fit_imagery(with_images, options.bands)
         classes = _by_class(dataset, gains, problems) if samples else {}

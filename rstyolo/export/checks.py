@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from rstyolo.backends.base import STRIDE, Backend
+from rstyolo.backends.base import Backend
 from rstyolo.backends.torch import TorchBackend
 from rstyolo.export.conversion import Conversion
 from rstyolo.export.formats import Format
@@ -16,6 +16,7 @@ from rstyolo.export.parity import Gap, final_gap, raw_gap, widest
 from rstyolo.imagery.resize import resize
 from rstyolo.inference.pipeline import Pipeline
 from rstyolo.options.detect import DetectOptions
+from rstyolo.structures.metadata import STRIDE
 from rstyolo.utils.errors import UserError
 
 TOLERANCE = Gap(pixels=0.1, degrees=0.1, score=0.001)

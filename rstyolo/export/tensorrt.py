@@ -6,11 +6,11 @@ from typing import Any
 import tensorrt
 
 from rstyolo.backends import tensorrt as backend
-from rstyolo.backends.base import STRIDE
 from rstyolo.backends.devices import select_device, torch_problem
 from rstyolo.backends.stored_metadata import write_engine
 from rstyolo.export.conversion import Conversion
 from rstyolo.export.onnx import detector_graph, with_refiner
+from rstyolo.structures.metadata import STRIDE
 from rstyolo.utils import console
 from rstyolo.utils.errors import UserError
 

@@ -57,9 +57,10 @@ def ground_shapes(corners: np.ndarray) -> GroundShapes:
     corners = near_longitude(corners, corners[:, :1, 0])
     forward, forward_bearing = _middle_line(corners)
     across, across_bearing = _middle_line(np.roll(corners, 1, axis=1))
+    squareness = abs(np.sin(np.radians(forward_bearing - across_bearing)))  # below 1 where the pixels shear a box
     return GroundShapes(
         length=np.maximum(forward, across),
-        width=np.minimum(forward, across),
+        width=np.minimum(forward, across) * squareness,
         axis_bearing=np.where(forward >= across, forward_bearing, across_bearing) % 180,
         front_bearing=forward_bearing % 360,
     )

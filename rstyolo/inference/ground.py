@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import cv2
 import numpy as np
 
+from rstyolo.geometry.boxes import canonical
 from rstyolo.geometry.projective import map_boxes
 from rstyolo.imagery.rasters import Raster, WindowLike, open_raster
 from rstyolo.inference.frames import Frame
@@ -79,7 +80,7 @@ def stretched(frame: Frame, ratio: float) -> Frame:
 
 
 def unstretched(frame: Frame, detections: Detections) -> tuple[Frame, Detections]:
-    """Undo ``stretched``. Each box keeps its centre, its longer middle line and its area."""
+    """Undo ``stretched``. Each box keeps its centre, its area and its long axis on the ground."""
     if not isinstance(frame, _StretchedFrame):
         return frame, detections
     along_x, along_y = frame.stretch
@@ -87,5 +88,8 @@ def unstretched(frame: Frame, detections: Detections) -> tuple[Frame, Detections
         height, width = frame.pixels.shape[:2]
         size = max(1, round(width / along_x)), max(1, round(height / along_y))
         frame.original.pixels = cv2.resize(frame.pixels, size, interpolation=cv2.INTER_AREA)
-    boxes, headings = map_boxes(lambda x, y: (x / along_x, y / along_y), detections.xywhr, detections.heading)
-    return frame.original, replace(detections, xywhr=boxes, heading=headings)
+    thin = detections.xywhr.copy()
+    thin[:, 3] /= _MOST_STRETCH  # so that the long side on the ground is the one whose direction is kept
+    boxes, headings = map_boxes(lambda x, y: (x / along_x, y / along_y), thin, detections.heading)
+    boxes[:, 3] *= _MOST_STRETCH
+    return frame.original, replace(detections, xywhr=canonical(boxes), heading=headings)

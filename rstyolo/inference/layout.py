@@ -4,11 +4,10 @@ import math
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
-from rstyolo.backends.base import STRIDE
 from rstyolo.geometry.tiles import Window, check_overlap, default_overlap, tile_windows
 from rstyolo.imagery.resize import scaled_size
 from rstyolo.options.detect import DetectOptions
-from rstyolo.structures.metadata import ModelMetadata
+from rstyolo.structures.metadata import STRIDE, ModelMetadata
 from rstyolo.utils.errors import UserError
 
 MAX_INPUT_SIDE = 8192

@@ -7,6 +7,9 @@ from rstyolo.structures.imagery import Imagery
 from rstyolo.utils.errors import UserError
 
 FORMAT_VERSION = 2
+STRIDE = 32
+"""The sides of a network's input are multiples of this."""
+
 _LIKE_SIZE = 1.5
 
 Knots = tuple[tuple[float, float], ...]

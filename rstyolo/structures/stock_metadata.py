@@ -2,9 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 
-from rstyolo.structures.metadata import ModelMetadata
+from rstyolo.structures.metadata import STRIDE, ModelMetadata
 
-_STRIDE = 32
 _DOTA_CLASSES = {"plane", "ship", "storage tank", "harbor", "large vehicle", "small vehicle", "roundabout"}
 _DOTA_TILE, _DOTA_OVERLAP = 1024, 200
 
@@ -16,7 +15,7 @@ def stock_metadata(names: Mapping[int, object] | Sequence[object], imgsz: int | 
     """
     classes = tuple(str(names[index]) for index in range(len(names)))
     longest = imgsz if isinstance(imgsz, int) else max(imgsz)
-    side = -(-longest // _STRIDE) * _STRIDE
+    side = -(-longest // STRIDE) * STRIDE
     if side == _DOTA_TILE and {name.replace("-", " ") for name in classes} >= _DOTA_CLASSES:
         return ModelMetadata(classes, side, tile=_DOTA_TILE, overlap=_DOTA_OVERLAP, rect=True)
     return ModelMetadata(classes, side, rect=True)

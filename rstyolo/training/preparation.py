@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 import torch
 
-from rstyolo.backends.base import STRIDE
 from rstyolo.data.audit import all_upright
 from rstyolo.data.handedness import handed_classes
 from rstyolo.data.radiometry import fit_imagery
 from rstyolo.data.records import Dataset, Sample
+from rstyolo.data.scale import Scale, choose_scale, describe, given_scale, remember_scale, whole_strides
 from rstyolo.data.tiling import tile_samples
 from rstyolo.geometry.tiles import check_overlap, default_overlap
 from rstyolo.loading import find_model
@@ -23,10 +23,9 @@ from rstyolo.models.refiner import carried_refiner
 from rstyolo.options.parse import parse_options
 from rstyolo.options.train import TrainOptions
 from rstyolo.structures.imagery import Imagery
-from rstyolo.structures.metadata import ModelMetadata
+from rstyolo.structures.metadata import STRIDE, ModelMetadata
 from rstyolo.training.augment import share_to_turn
 from rstyolo.training.distributed import World
-from rstyolo.training.scale import Scale, choose_scale, describe, given_scale, remember_scale, whole_strides
 from rstyolo.training.start import Weights, build_model, known_classes, model_to_beat, starting_point
 from rstyolo.training.step import frozen_layers
 from rstyolo.training.upright import without_angles

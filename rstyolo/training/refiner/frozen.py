@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from rstyolo.data.records import Dataset, Sample
+from rstyolo.data.scale import whole_strides
 from rstyolo.data.tiling import tile_samples
 from rstyolo.evaluation.classes import class_map
 from rstyolo.loading import find_weights, is_export
@@ -14,7 +15,6 @@ from rstyolo.options.method import Method
 from rstyolo.options.parse import keys
 from rstyolo.options.train import Augmentation, LossGains, Schedule, TrainOptions
 from rstyolo.training.preparation import RunSetup, symmetry_of, training_samples, without_wrong_mirrors
-from rstyolo.training.scale import whole_strides
 from rstyolo.utils.errors import UserError
 
 _DETECTOR_KEYS = {name for group in (Method, LossGains, Augmentation, Schedule) for name in keys(group)}

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from rstyolo.data.records import Labels, Sample
+from rstyolo.data.scale import Scale, choose_scale, describe, given_scale
 from rstyolo.geometry.boxes import to_corners
-from rstyolo.training.scale import Scale, choose_scale, describe, given_scale
 
 
 def images(width, height, *sides_by_class, count=12):

@@ -9,10 +9,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from rstyolo.backends.base import STRIDE
 from rstyolo.data.records import Sample
 from rstyolo.imagery.georeference import find_georeference
-from rstyolo.structures.metadata import ModelMetadata
+from rstyolo.structures.metadata import STRIDE, ModelMetadata
 from rstyolo.utils.sampling import evenly_spaced
 
 _WANTED_SIZE = 24  # input pixels for the square root of a small object's area: three cells of the finest grid
