@@ -33,6 +33,8 @@ def train_and_predict(data: Path, out: Path, settings: dict[str, Any]) -> None:
     seconds: list[float] = []
     model = YOLO(settings.pop("model", "yolo26n-obb.yaml"))
     model.add_callback("on_fit_epoch_end", lambda _: seconds.append(time.process_time()))
+    if stop_after := settings.pop("stop_after", None):  # cuts the schedule short, without changing it
+        model.add_callback("on_fit_epoch_end", lambda trainer: setattr(trainer, "stop", len(seconds) >= stop_after))
     common = {"project": str(out), "exist_ok": True, "device": "cpu", "imgsz": settings.pop("imgsz")}
     model.train(data=str(copy / "data.yaml"), name="train", plots=False, amp=False, **common, **settings)
     best = YOLO(out / "train/weights/best.pt")

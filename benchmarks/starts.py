@@ -36,12 +36,12 @@ RUNS = [
         for data, epochs in _BUDGETS.items()
         for start, model in _STARTS.items()
     ),
-    Run(_PRETRAINED, "nwpu", _SHARED | {"epochs": 36} | RECIPE),
-    Run("starts/nwpu/taken-over-1-epoch", "nwpu", _SHARED | {"epochs": 1, "refine_steps": 1500}, _PRETRAINED),
-    Run("starts/hrsc/peer-from-stock", "hrsc", _SHARED | {"epochs": 8} | RECIPE, _PRETRAINED),
-    Run("starts/hrsc/from-stock", "hrsc", _SHARED | {"epochs": 8, "refine_steps": 1500}, _PRETRAINED),
-    Run("starts/hrsc/from-imagenet", "hrsc", _SHARED | {"epochs": 8, "refine_steps": 1500, "backbone": _IMAGENET}),
-    Run("starts/hrsc/peer-from-imagenet", "hrsc", _SHARED | {"epochs": 8, "backbone": _IMAGENET} | RECIPE),
+    Run(_PRETRAINED, "nwpu", _SHARED | {"epochs": 36, "stop_after": 16} | RECIPE),
+    Run("starts/nwpu/taken-over-1-epoch", "nwpu", _SHARED | {"epochs": 1, "refine_steps": 1000}, _PRETRAINED),
+    Run("starts/hrsc/peer-from-stock", "hrsc", _SHARED | {"epochs": 4} | RECIPE, _PRETRAINED),
+    Run("starts/hrsc/from-stock", "hrsc", _SHARED | {"epochs": 4, "refine_steps": 1000}, _PRETRAINED),
+    Run("starts/hrsc/from-imagenet", "hrsc", _SHARED | {"epochs": 4, "refine_steps": 1000, "backbone": _IMAGENET}),
+    Run("starts/hrsc/peer-from-imagenet", "hrsc", _SHARED | {"epochs": 4, "backbone": _IMAGENET} | RECIPE),
 ]
 
 
