@@ -12,7 +12,7 @@ from pathlib import Path
 
 from benchmarks.accuracy import RECIPE
 from benchmarks.machine import RESULTS, ROOT, markdown, processor
-from benchmarks.runs import Run
+from benchmarks.runs import _VARIABLES, Run
 from rstyolo.commands import val
 from rstyolo.data.dataset import load_dataset
 from rstyolo.evaluation.table import format_degrees, format_score
@@ -23,26 +23,29 @@ FEW = 30
 """A dataset's name with "-30" stands for so many of its training images, and all of its validation images."""
 
 _DATA_YAMLS = {"hrsc": "official.yaml", "nwpu": "data.yaml", "planes": "data.yaml"}
-_BUDGETS = {"hrsc-30": 60, "nwpu-30": 60, "planes-30": 60, "hrsc": 8, "nwpu": 8, "planes": 40}  # epochs
+_BASE_EPOCHS = {"hrsc-30": 60, "nwpu-30": 60, "planes-30": 60, "hrsc": 24, "nwpu": 24, "planes": 120}
 _SHARED = {"imgsz": 256, "val": False}
-_DETECTOR = _SHARED | {"refine": False}
-_STARTS = {"random": "rst26n.yaml", "base": "rst26n-base.pt"}
+_FINE_TUNING = _SHARED | {"lr0": 0.002, "refine_steps": 1000}
 _PRETRAINED = "starts/nwpu/peer-pretrained"
 _IMAGENET = "mobilenetv4_conv_small.e2400_r224_in1k"
 
 RUNS = [
-    *(
-        Run(f"starts/{data}/{start}", data, _DETECTOR | {"epochs": epochs, "model": model})
-        for data, epochs in _BUDGETS.items()
-        for start, model in _STARTS.items()
-    ),
     Run(_PRETRAINED, "nwpu", _SHARED | {"epochs": 36, "stop_after": 16} | RECIPE),
-    Run("starts/nwpu/taken-over-1-epoch", "nwpu", _SHARED | {"epochs": 1, "refine_steps": 1000}, _PRETRAINED),
-    Run("starts/hrsc/peer-from-stock", "hrsc", _SHARED | {"epochs": 4} | RECIPE, _PRETRAINED),
-    Run("starts/hrsc/from-stock", "hrsc", _SHARED | {"epochs": 4, "refine_steps": 1000}, _PRETRAINED),
-    Run("starts/hrsc/from-imagenet", "hrsc", _SHARED | {"epochs": 4, "refine_steps": 1000, "backbone": _IMAGENET}),
-    Run("starts/hrsc/peer-from-imagenet", "hrsc", _SHARED | {"epochs": 4, "backbone": _IMAGENET} | RECIPE),
+    Run("starts/hrsc/peer-from-stock", "hrsc", _SHARED | {"epochs": 3} | RECIPE, _PRETRAINED),
+    Run("starts/hrsc/from-stock", "hrsc", _FINE_TUNING | {"epochs": 3}, _PRETRAINED),
+    Run("starts/nwpu/from-stock", "nwpu", _FINE_TUNING | {"epochs": 1}, _PRETRAINED),
+    Run("starts/planes/from-imagenet", "planes", _SHARED | {"epochs": 20, "refine": False, "backbone": _IMAGENET}),
+    Run("starts/planes/from-random", "planes", _SHARED | {"epochs": 20, "refine": False}),
 ]
+
+
+def _base_runs(base: Path) -> list[Run]:
+    """The same network for the same epochs, so at equal time, from random weights and from the base weights."""
+    return [
+        Run(f"starts/{data}/{start}", data, _SHARED | {"epochs": epochs, "model": model})
+        for data, epochs in _BASE_EPOCHS.items()
+        for start, model in {"random": "rst26n.yaml", "base": str(base)}.items()
+    ]
 
 
 def _copy_dataset(name: str, data_root: Path, folder: Path) -> Path:
@@ -72,7 +75,7 @@ def _train(run: Run, data: Path, work: Path) -> None:
     out.mkdir(parents=True)
     with (out / "log.txt").open("w") as log:
         command = [sys.executable, "-m", module, str(data), str(out), json.dumps(settings)]
-        subprocess.run(command, cwd=ROOT, env=os.environ | {"OMP_NUM_THREADS": "1"}, stdout=log, stderr=log, check=True)
+        subprocess.run(command, cwd=ROOT, env=os.environ | _VARIABLES, stdout=log, stderr=log, check=True)
 
 
 def _scores(run: Run, data: Path, out: Path) -> dict[str, dict[str, float]]:
@@ -100,9 +103,9 @@ def _make(run: Run, data_root: Path, work: Path) -> None:
     path.write_text(json.dumps(result) + "\n")
 
 
-def _report() -> str:
+def _report(runs: list[Run]) -> str:
     rows = []
-    for run in RUNS:
+    for run in runs:
         result = run.stored() or {"scores": {}}
         for way, score in result["scores"].items():
             figures = format_score(score["mAP50"]), format_score(score["mAP50-95"]), format_degrees(score["mae_theta"])
@@ -116,11 +119,13 @@ def main() -> None:
     parser.add_argument("--data", type=Path, help="the folder of the datasets; without it, stored results are printed")
     parser.add_argument("--work", type=Path, default=ROOT / "runs/benchmarks", help="where the runs are made")
     parser.add_argument("--only", nargs="+", default=["*"], help="patterns of the runs' names, such as '*-30/*'")
+    parser.add_argument("--base", type=Path, help="weights from scripts/train_base.py, to compare with random ones")
     asked = parser.parse_args()
-    for run in RUNS if asked.data else ():
+    runs = RUNS + (_base_runs(asked.base) if asked.base else [])
+    for run in runs if asked.data else ():
         if any(fnmatch(run.name, pattern) for pattern in asked.only) and not run.stored():
             _make(run, asked.data.resolve(), asked.work.resolve())
-    print(_report())
+    print(_report(runs))
 
 
 if __name__ == "__main__":
