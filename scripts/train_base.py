@@ -52,7 +52,7 @@ def draw_scenes(data: Path, folder: Path, count: int) -> Path:
     if (folder / "data.yaml").exists():
         return folder / "data.yaml"
     photos = read_photos(data)
-    for number, (split, scenes) in enumerate({"train": count, "val": VALIDATION_SCENES}.items()):
+    for number, (split, scenes) in enumerate({"train": count, "val": min(count, VALIDATION_SCENES)}.items()):
         images, labels = folder / "images" / split, folder / "labels" / split
         images.mkdir(parents=True, exist_ok=True)
         labels.mkdir(parents=True, exist_ok=True)
@@ -68,7 +68,7 @@ def train(run: Path, **keys: object) -> Path:
     """Train, or resume, in the folder ``run``, and return the best weights."""
     last, finished = run / "weights/last.pt", run / "finished"
     if not finished.exists():
-        place = {"project": run.parent, "name": run.name, "exist_ok": True}
+        place = {"project": run.parent, "name": run.name, "exist_ok": True, "plots": False}
         keys = {"resume": True, "model": last} if last.exists() else keys | place
         subprocess.run([sys.executable, "-m", "rstyolo", "train", *(f"{k}={v}" for k, v in keys.items())], check=True)
         finished.touch()
@@ -82,12 +82,14 @@ def main() -> None:
     parser.add_argument("--work", type=Path, default=Path("runs/base"), help="the folder for scenes and runs")
     parser.add_argument("--scenes", type=int, default=8000, help="how many scenes to draw")
     parser.add_argument("--epochs", type=int, default=100, help="the detector's passes over the scenes")
+    parser.add_argument("--steps", type=int, default=30_000, help="the second stage's steps")
     arguments = parser.parse_args()
 
     scenes = draw_scenes(arguments.data, arguments.work / "scenes", arguments.scenes)
-    recipe = {"imgsz": 256, "batch": 16, "turned": 0.5, "val": False, "plots": False, "patience": 0}
-    detector = train(arguments.work / "detector", model="rst26n.yaml", data=scenes, epochs=arguments.epochs, **recipe)
-    print(detector)
+    recipe = {"imgsz": 256, "batch": 16, "turned": 0.5, "epochs": arguments.epochs, "val": False, "patience": 0}
+    detector = train(arguments.work / "detector", model="rst26n.yaml", data=scenes, refine=False, **recipe)
+    base = train(arguments.work / "base", model=detector, data=scenes, refine="only", refine_steps=arguments.steps)
+    print(f"The base weights are {base}")
 
 
 if __name__ == "__main__":

@@ -18,9 +18,11 @@ from rstyolo.models.stock_head import StockHead
 from rstyolo.nn.coders import angle_coders
 from rstyolo.nn.orientation import Orientation
 from rstyolo.options.method import Method
+from rstyolo.utils.errors import UserError
 
 _HEADING_WIDTH = 32  # the stock angle branch has hardly a channel for each of seven outputs, and learns no heading
 _PROBE_SIDE = 128
+_LARGEST_STRIDE = 32
 
 
 class RSTModel(BaseModel):
@@ -61,7 +63,10 @@ class RSTModel(BaseModel):
         with torch.no_grad():
             features = self.eval()(torch.zeros(1, 3, _PROBE_SIDE, _PROBE_SIDE))
         self.train()
-        return [Source(x.size(1), _PROBE_SIDE / x.size(2)) for x in features]
+        sources = [Source(x.size(1), _PROBE_SIDE / x.size(2)) for x in features]
+        if any(source.stride > _LARGEST_STRIDE for source in sources):
+            raise UserError(f"the model has a level with a stride above {_LARGEST_STRIDE} (P6), which is not supported")
+        return sources
 
     def _branch_shape(self, classes: int, channels: int, least_angle_width: int) -> BranchShape:
         """Return the widths that the architecture gives, or else those of YOLO26."""

@@ -52,3 +52,8 @@ def test_a_width_that_is_no_count_of_channels_is_refused(width):
     write("own.yaml", f"body: rst26n.yaml\nangle_width: {width}")
     with pytest.raises(UserError, match="angle_width"):
         read_architecture("own.yaml")
+
+
+def test_a_level_coarser_than_the_input_sizes_allow_is_refused():
+    with pytest.raises(UserError, match="P6"):
+        RSTModel(read_architecture("yolov8n-p6.yaml"), 1, Method())
