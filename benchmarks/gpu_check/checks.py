@@ -161,6 +161,16 @@ def runs_in_onnxruntime(name: str, pixels: float, space: Workspace, **keys: Any)
     return same_boxes(space, exported, pixels, backend="onnxruntime")
 
 
+def runs_in_torchscript(space: Workspace) -> str:
+    return same_boxes(space, space.export("plain.torchscript", format="torchscript"), pixels=0.5)
+
+
+def runs_in_tensorrt(name: str, pixels: float, space: Workspace, **keys: Any) -> str:
+    if not space.cuda:
+        raise Skip("TensorRT needs an NVIDIA GPU")
+    return same_boxes(space, space.export(name, format="engine", device=space.device, **keys), pixels)
+
+
 CHECKS = [
     Check("gradients", gradients_match_the_cpus),
     Check("train in float32", partial(trains_in, False)),
@@ -176,4 +186,11 @@ CHECKS = [
     Check("export, onnxruntime", partial(runs_in_onnxruntime, "plain.onnx", 0.5)),
     Check("export half=True, onnxruntime", partial(runs_in_onnxruntime, "half.onnx", 3, half=True)),
     Check("export nms=True, onnxruntime", partial(runs_in_onnxruntime, "nms.onnx", 3, nms=True)),
+    Check("export format=torchscript", runs_in_torchscript),
+    Check("export format=engine", partial(runs_in_tensorrt, "plain.engine", 0.5), needs=(*TORCH, "tensorrt")),
+    Check(
+        "export format=engine half=True dynamic=True",
+        partial(runs_in_tensorrt, "half.engine", 3, half=True, dynamic=True),
+        needs=(*TORCH, "tensorrt"),
+    ),
 ]

@@ -12,7 +12,7 @@ from benchmarks.gpu_check.checks import Check, Skip
 from benchmarks.gpu_check.workspace import Workspace
 from benchmarks.machine import markdown, processor
 
-_PACKAGES = ("torch", "ultralytics", "onnxruntime-gpu", "onnxruntime", "numpy")
+_PACKAGES = ("torch", "ultralytics", "onnxruntime-gpu", "onnxruntime", "tensorrt", "numpy")
 
 
 @dataclass(frozen=True)
