@@ -32,15 +32,19 @@ class OpenVinoSession:
 
     def __init__(self, path: Path, streams: int, half: bool) -> None:
         """With ``half``, convolutions run in bfloat16 where the CPU has it; the geometry stays float32."""
-        core = import_openvino().Core()
+        openvino = import_openvino()
+        core = openvino.Core()
         narrow = half and "BF16" in core.get_property("CPU", "OPTIMIZATION_CAPABILITIES")
         precision = "bf16" if narrow else "f32"
         config = {"NUM_STREAMS": streams, "INFERENCE_PRECISION_HINT": precision, "ENABLE_CPU_PINNING": False}
+        refusal = UserError(f"OpenVINO cannot run {path}: it is damaged, or was exported with nms=True")
         try:
             model = core.read_model(path)
+            if model.input(0).element_type == openvino.Type.u8:  # compiling the loops of NMS would use up the memory
+                raise refusal
             self._compiled = core.compile_model(model, "CPU", config)
         except RuntimeError:
-            raise UserError(f"{path} is damaged, or is no export without nms, which OpenVINO needs") from None
+            raise refusal from None
         self.properties = model.get_rt_info(["framework"]).value if model.has_rt_info(["framework"]) else {}
         self.input_shape = [side.get_length() if side.is_static else None for side in model.input(0).partial_shape]
         self._per_thread = threading.local()
@@ -61,6 +65,4 @@ def load(path: Path, settings: RuntimeSettings) -> ExportedBackend:
         stock = StockSession(session, properties, session.input_shape, half=False, source=path)
         return ExportedBackend(stock, stock.exported, settings)
     exported = ExportMetadata.from_properties(properties, path)
-    if exported.settings.nms:
-        raise UserError(f"backend=openvino takes no graph with NMS built in: export {path.stem} again without nms")
     return ExportedBackend(session, exported, settings)

@@ -45,6 +45,8 @@ def _of_export(path: Path, options: BenchmarkOptions) -> Iterator[Trial]:
     default, *others = (name for name, runtime in BACKENDS.items() if runtime.opens(path))
     device = select_device(options.device, BACKENDS[default].check_device)
     yield from _trials(default, path, "as exported", device, options)
+    if BACKENDS[default].load(path, device).end_to_end:  # no other runs such a graph
+        return
     for name in others:
         if find_spec(BACKENDS[name].package) and (usable := _device_for(BACKENDS[name], device)):
             yield from _trials(name, path, "as exported", usable, options)

@@ -5,14 +5,15 @@ from torch import Tensor, nn
 
 from rstyolo.export.conversion import Conversion
 from rstyolo.export.graph_candidates import image_candidates
-from rstyolo.export.graph_input import GraphPyramid, sides_of
+from rstyolo.export.graph_input import sides_of
 from rstyolo.export.graph_nms import nms, vote
+from rstyolo.export.graph_reading import box_reader
 from rstyolo.export.graph_top_view import GraphTopView
 from rstyolo.geometry.arrays import interpolate
 from rstyolo.geometry.boxes import QUARTER_TURN, align_to_angle, canonical, corner_offsets, fold_angles, snap_heading
 from rstyolo.inference.layout import Layout
 from rstyolo.inference.postprocess import VOTING_SHARE
-from rstyolo.inference.refinement import LEAST_SCORE, Proposals, apply_reading, read_boxes
+from rstyolo.inference.refinement import LEAST_SCORE, Proposals, apply_reading, is_unrefined
 from rstyolo.nn.phase import phase
 from rstyolo.options.detect import DetectOptions
 
@@ -33,8 +34,10 @@ class EndToEnd(nn.Module):
         self.meta, self.settings = self.exported.model, self.exported.settings
         layout = Layout.choose(self.meta, self.exported.shape, DetectOptions())
         self.candidates = image_candidates(conversion.detector(), layout, self.settings.conf * VOTING_SHARE)
-        refiner = conversion.model.refiner
-        self.refiner = refiner.for_inference() if refiner is not None and self.meta.refiner else None
+        if self.meta.refiner:
+            assert conversion.model.refiner is not None
+            refiner = conversion.model.refiner.for_inference()
+            self.read = box_reader(refiner, self.meta.refiner.views, len(self.meta.names))
 
     def _nms(self, boxes: Tensor, classes: Tensor) -> tuple[Tensor, Tensor]:
         return nms(boxes, torch.zeros_like(classes) if self.settings.agnostic_nms else classes, self.settings.iou)
@@ -59,9 +62,8 @@ class EndToEnd(nn.Module):
 
     def _second_stage(self, image: Tensor, proposals: Proposals, strength: Tensor) -> tuple[Proposals, Tensor]:
         """Return the proposals after the second stage, best first, and their strengths."""
-        assert self.meta.refiner and self.refiner is not None
-        reading = read_boxes(proposals.boxes, GraphPyramid(image).crops, self.refiner, self.meta.refiner.views)
-        refined = apply_reading(proposals, reading, self.meta.refiner)
+        assert self.meta.refiner
+        refined = apply_reading(proposals, self.read(image, proposals.boxes), self.meta.refiner)
         is_strong = proposals.scores >= LEAST_SCORE
 
         def if_strong(new: Tensor, old: Tensor) -> Tensor:
@@ -70,6 +72,7 @@ class EndToEnd(nn.Module):
         refined = Proposals(*map(if_strong, refined, proposals))
         order = refined.scores.sort(descending=True).indices
         kept, _ = self._nms(refined.boxes[order], refined.classes[order])
+        kept = kept | is_unrefined(refined, self.meta.refiner)[order]
         order = order[kept.nonzero()[:, 0]]
         return Proposals(*(field[order] for field in refined)), strength[order]
 
@@ -84,7 +87,7 @@ class EndToEnd(nn.Module):
         if view:
             image = view.rectify(image)
         found, strength = self._first_stage(image)
-        if self.refiner is not None:
+        if self.meta.refiner:
             found, strength = self._second_stage(image, found, strength)
 
         has_front = self._has_front(found.classes)

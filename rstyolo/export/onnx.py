@@ -16,6 +16,8 @@ from rstyolo.models.model import RSTModel
 from rstyolo.structures.export_metadata import PLAIN_OUTPUTS, ExportMetadata, GraphSettings
 from rstyolo.structures.metadata import ModelMetadata
 
+_LARGE_BYTES = 2**12
+
 Shapes = Mapping[str, Sequence[int | str]]
 """The tensors of a graph by name. A side that may vary has a name."""
 
@@ -83,6 +85,18 @@ def detector_graph(conversion: Conversion) -> onnx.ModelProto:
     return graph
 
 
+def _share_constants(graph: onnx.GraphProto) -> None:
+    """Store equal constants once, also inside loops: tracing copies the second stage's weights for each pass."""
+    names: dict[bytes, str] = {}
+    for node in graph.node:
+        if node.op_type == "Loop":
+            _share_constants(onnx.helper.get_node_attr_value(node, "body"))
+        elif node.op_type == "Constant" and node.ByteSize() > _LARGE_BYTES:
+            first = names.setdefault(node.attribute[0].t.SerializeToString(), node.output[0])
+            if first != node.output[0]:
+                node.CopyFrom(onnx.helper.make_node("Identity", [first], node.output))
+
+
 def _end_to_end_graph(conversion: Conversion) -> onnx.ModelProto:
     exported = conversion.exported
     with tracing():
@@ -90,7 +104,9 @@ def _end_to_end_graph(conversion: Conversion) -> onnx.ModelProto:
     noise = torch.Generator().manual_seed(0)
     example = torch.randint(256, (1, *exported.shape, 3), dtype=torch.uint8, generator=noise)
     inputs: Shapes = {"images": [1, "height", "width", 3]}
-    return _trace(module, (example,), inputs, exported.final_outputs(), exported.settings.opset)
+    graph = _trace(module, (example,), inputs, exported.final_outputs(), exported.settings.opset)
+    _share_constants(graph.graph)
+    return graph
 
 
 def _with_metadata(conversion: Conversion) -> onnx.ModelProto:

@@ -67,7 +67,7 @@ def _with_tiles(meta: ModelMetadata, options: ExportOptions) -> ModelMetadata:
     layout = Layout.choose(meta, None, DetectOptions(imgsz=options.imgsz, tile=options.tile, overlap=options.overlap))
     if not layout.tile:
         return replace(meta, tile=None, overlap=None)
-    return replace(meta, tile=layout.tile, overlap=layout.overlap, imgsz=round(layout.tile * layout.gain))
+    return replace(meta, tile=layout.tile, overlap=layout.overlap, imgsz=round(layout.tile * layout.gain), canvas=None)
 
 
 def describe_export(meta: ModelMetadata, options: ExportOptions) -> ExportMetadata:
@@ -77,7 +77,7 @@ def describe_export(meta: ModelMetadata, options: ExportOptions) -> ExportMetada
         meta = replace(meta, refiner=None)
     return ExportMetadata(
         model=meta,
-        shape=input_shape(options.imgsz or meta.imgsz),
+        shape=input_shape(options.imgsz or meta.input_size[::-1]),
         settings=_graph_settings(options),
         calibration=Calibration.read(options.calibration) if options.calibration else None,
     )

@@ -1,4 +1,6 @@
 import re
+from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import onnx
@@ -8,6 +10,7 @@ from rstyolo import Detector, UserError
 from rstyolo.backends.onnxruntime import OnnxSession
 from rstyolo.geometry.iou import box_iou
 from rstyolo.imagery.resize import resize
+from rstyolo.models.checkpoint import load_model
 from tests.export.samples import IMAGE, as_input, assert_same, mosaic, with_card
 from tests.helpers import ROOT, python, run, write
 
@@ -55,8 +58,9 @@ def test_with_tile_the_graph_finds_a_thousand_objects_that_it_would_otherwise_sh
     assert (best_overlaps(wanted, found) > 0.8).mean() > 0.95 and (best_overlaps(found, wanted) > 0.8).mean() > 0.95
 
 
-def test_symmetry_classes_without_a_front_and_the_keys_of_nms_are_built_in(two_stage):
-    model = with_card(two_stage, "nuts.pt", symmetry=(6, 6, 4, 0), frontless=(0, 1, 2))
+def test_symmetry_unrefined_and_frontless_classes_and_the_keys_of_nms_are_built_in(two_stage):
+    refiner = replace(load_model(Path(two_stage))[1].refiner, box_weights=(0, 1, 1, 1), angle_weights=(0, 1, 1, 1))
+    model = with_card(two_stage, "nuts.pt", symmetry=(6, 6, 4, 0), frontless=(0, 1, 2), refiner=refiner)
     keys = {"conf": 0.1, "iou": 0.1, "agnostic_nms": True, "max_det": 4}
     session, detector = OnnxSession(run("export", model=model, nms=True, **keys)), Detector(model, **keys)
     classes, counts = set(), set()

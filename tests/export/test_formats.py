@@ -105,6 +105,14 @@ assert "openvino" in sys.modules and not attempts, attempts
     assert not (tmp_path / "intel").exists()
 
 
+def test_openvino_refuses_a_graph_with_nms_and_benchmark_leaves_it_out(exported, shapes):
+    need("openvino")
+    with pytest.raises(UserError, match="exported with nms=True"):
+        Detector(exported(nms=True), backend="openvino")
+    (row,) = run("benchmark", model=exported(nms=True), data=shapes, device="cpu")
+    assert row.name.startswith("onnxruntime")
+
+
 @pytest.mark.parametrize(("half", "tolerance"), [(False, 0.01), (True, 1)])
 def test_openvino_runs_both_stages_of_a_checkpoint(two_stage, half, tolerance):
     need("openvino")

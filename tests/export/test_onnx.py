@@ -6,7 +6,7 @@ import onnx
 import pytest
 
 from rstyolo import Detector
-from tests.export.samples import IMAGE, assert_same, mosaic
+from tests.export.samples import IMAGE, assert_same, mosaic, with_card
 from tests.helpers import FIXTURES, ROOT, python, run
 
 
@@ -33,11 +33,19 @@ def test_the_default_export_pads_a_wide_image_as_its_checkpoint_does(two_stage, 
     assert_same(Detector(exported(), conf=0.1)(wide), Detector(two_stage, conf=0.1)(wide))
 
 
+def test_a_model_for_wide_images_is_exported_in_its_own_shape(two_stage):
+    model, wide = with_card(two_stage, "wide.pt", imgsz=256, canvas=(256, 128)), mosaic(2, 1)
+    path = run("export", model=model)
+    assert [side.dim_value for side in onnx.load(path).graph.input[0].type.tensor_type.shape.dim] == [1, 3, 128, 256]
+    assert_same(Detector(path)(wide), Detector(model)(wide))
+
+
 def test_the_second_stage_can_be_left_out_of_the_file_or_of_a_run(two_stage, exported):
     first_stage = Detector(two_stage, refine=False)(IMAGE)
     for detector in Detector(exported(refine=False)), Detector(exported(), refine=False):
         np.testing.assert_allclose(detector(IMAGE).xywhr, first_stage.xywhr, atol=0.01)
-    assert exported(refine=False).stat().st_size < exported().stat().st_size
+    sizes = [exported(**keys).stat().st_size for keys in ({"refine": False}, {}, {"nms": True})]
+    assert sizes[0] < sizes[1] and sizes[2] < 1.5 * sizes[1], "the second stage is stored once"
 
 
 def test_an_export_keeps_the_tiles_that_it_was_given(two_stage, exported):
