@@ -188,9 +188,10 @@ class Pipeline:
         tables = detect_in_tiles(self.backend, tiles, self.options)
         return [_TileResult(tile._replace(pixels=None), table) for tile, table in zip(tiles, tables, strict=True)]
 
-    def _probe(self, tiles: list[Tile]) -> list[Detections]:
-        found = [to_detections(table, self.meta) for table in detect_in_tiles(self.backend, tiles, _PROBING)]
-        return [detections[detections.conf >= _PROBING.conf] for detections in found]
+    def _probe(self, tile: Tile) -> Detections:
+        (table,) = detect_in_tiles(self.backend, [tile], _PROBING)
+        found = to_detections(table, self.meta)
+        return found[found.conf >= _PROBING.conf]
 
     def _merge(self, result: _FrameResult) -> Detections:
         frame, tables = result

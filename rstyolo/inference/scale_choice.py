@@ -2,7 +2,7 @@
 
 import math
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from typing import NamedTuple
@@ -12,11 +12,11 @@ import numpy as np
 
 from rstyolo.geometry.tiles import Window
 from rstyolo.imagery.georeference import find_georeference
-from rstyolo.imagery.resize import resize
+from rstyolo.imagery.resize import resize, scaled_size
 from rstyolo.inference.frames import Frame
 from rstyolo.inference.ground import stretched
 from rstyolo.inference.layout import Layout, Region
-from rstyolo.inference.scale_search import Ladder, Tally
+from rstyolo.inference.scale_search import Ladder, Sighting, Tally
 from rstyolo.inference.tiles import Tile, read_regions
 from rstyolo.options.detect import DetectOptions
 from rstyolo.structures.detections import Detections
@@ -36,7 +36,8 @@ _LARGEST_READ = 10240  # side of a window that the search reads from a scene
 _LONGEST_WAIT = 10  # frames between the searches in a video
 _MOST_SEARCHES = 30  # after this many that found something, the choice stays
 _CHECKED_WINDOWS = 3
-_SHARP = 0.45  # detail of the finest octave over that of the next; enlarged photographs have less
+_SHARP = 0.8  # enlarged photographs have less detail
+_SHARP_GAIN = 0.6  # detail is judged at no more than this gain, since few sensors are sharp to the last pixel
 
 
 class Choice(NamedTuple):
@@ -81,7 +82,7 @@ class ScaleChooser:
         meta: ModelMetadata,
         default: Layout,
         options: DetectOptions,
-        detect: Callable[[list[Tile]], list[Detections]],
+        detect: Callable[[Tile], Detections],
         memory: ScaleMemory,
     ) -> None:
         """``detect`` runs the detector alone, with keys that are always the same."""
@@ -155,7 +156,7 @@ class ScaleChooser:
         if frame.scene and max(frame.width, frame.height) > _LARGEST_READ:
             least = side / _LARGEST_READ
         most = max(_FINEST_GAIN, _NEAR * (self._trained_gain() or 0), 2 * least)
-        return Ladder.around(default, least, most, side)
+        return Ladder.around(default, least, most, side, may_be_usual=not self.meta.image_sides)
 
     def _by_content(self, frame: Frame) -> float:
         place = frame.path.parent if frame.path else frame.video and frame.source
@@ -193,26 +194,29 @@ class ScaleChooser:
         if self.default.tile or default > (trained / 2 if trained else 1 / _HEAVY_SHRINKING):
             return default
         gain = trained or _USUAL_GAIN
-        tiles = self._read(frame, gain, _sample_windows(frame, ladder, gain))
+        tiles = list(self._read(frame, gain, _sample_windows(frame, ladder, gain)))
         return default if tiles and not any(map(_is_sharp, tiles)) else gain
 
     def _still_suits(self, frame: Frame, ladder: Ladder) -> bool:
         """Tell whether an image is like the others of its folder, which its size alone does not show."""
         level, tally = ladder.clearest, Tally()
-        for found in self._probe(frame, level.gain, _sample_windows(frame, ladder, level.gain)).values():
-            tally.add(found.conf)
+        for sighting in self._probe(frame, level.gain, _sample_windows(frame, ladder, level.gain)).values():
+            tally.add(sighting.detections.conf)
         return tally.clarity >= level.tally.clarity / 3
 
-    def _read(self, frame: Frame, gain: float, windows: Sequence[Window]) -> list[Tile]:
-        layout = self.default.at_gain(gain, self.meta)
-        return list(read_regions(frame, layout, [Region(window) for window in windows])) if windows else []
-
-    def _probe(self, frame: Frame, gain: float, windows: Sequence[Window]) -> dict[Window, Detections]:
-        found = {}
+    def _probe(self, frame: Frame, gain: float, windows: Sequence[Window]) -> dict[Window, Sighting]:
+        sightings = {}
         for window in windows:  # one at a time, since a coarse window of a scene is large
-            for detections in self._detect(self._read(frame, gain, [window])):
-                found[window] = detections
-        return found
+            for tile in self._read(frame, gain, [window]):
+                sightings[window] = Sighting(self._detect(tile), _is_sharp(tile))
+        return sightings
+
+    def _read(self, frame: Frame, gain: float, windows: Sequence[Window]) -> Iterator[Tile]:
+        layout = self.default.at_gain(gain, self.meta)
+        for tile in read_regions(frame, layout, [Region(window) for window in windows]):
+            assert tile.pixels is not None and tile.region
+            x0, y0, x1, y1 = tile.region.window
+            yield tile._replace(pixels=resize(tile.pixels, *layout.size(x1 - x0, y1 - y0, 1)))
 
 
 def _bounds(frame: Frame) -> Window:
@@ -227,10 +231,15 @@ def _sample_windows(frame: Frame, ladder: Ladder, gain: float) -> list[Window]:
     return sorted({ladder.window_at(point, gain, (frame.width, frame.height)) for point in points})
 
 
+def _detail(tile: Tile) -> float:
+    """Return the contrast in the finest octave of a resized tile, over that in the next octave."""
+    assert tile.pixels is not None
+    height, width = tile.pixels.shape[:2]
+    size = scaled_size(width, height, min(1, _SHARP_GAIN / tile.layout.gain))
+    grey = resize(cv2.cvtColor(tile.pixels, cv2.COLOR_BGR2GRAY), *size).astype(np.float32)
+    middle, coarse = (cv2.GaussianBlur(grey, (0, 0), sigma) for sigma in (1, 2))
+    return float((abs(grey - middle).mean() + 1e-3) / (abs(middle - coarse).mean() + 1e-3))
+
+
 def _is_sharp(tile: Tile) -> bool:
-    """Tell whether a tile has detail at the size at which the network sees it."""
-    assert tile.pixels is not None and tile.region
-    x0, y0, x1, y1 = tile.region.window
-    grey = cv2.cvtColor(resize(tile.pixels, *tile.layout.size(x1 - x0, y1 - y0, 1)), cv2.COLOR_BGR2GRAY)
-    fine, middle, coarse = (cv2.GaussianBlur(grey.astype(np.float32), (0, 0), sigma) for sigma in (0.3, 1, 2))
-    return bool(abs(fine - middle).mean() >= _SHARP * abs(middle - coarse).mean())
+    return _detail(tile) >= _SHARP

@@ -5,22 +5,23 @@ of scales, an octave apart. Near the right scale, the model is sure of most that
 little, and at finer ones it finds many things of which it is unsure.
 """
 
+import itertools
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from rstyolo.geometry.tiles import Window
 from rstyolo.structures.detections import Detections
 
-Probe = Callable[[float, Sequence[Window]], dict[Window, Detections]]
-"""Detects at a gain, in input pixels for each pixel of the image. Windows that hold no data are left out."""
-
 _SURE_POWER = 4  # scores are raised to it, so that many doubtful boxes count less than one sure box
+_CLEAR = 0.25  # a clarity that wrong scales seldom reach
+_PROOF, _STRICT_PROOF = 2.5, 6  # a level below that needs this many times the clarity of the default
 _DEFAULT_FAVOUR = 1.5  # another scale must be this much clearer than the default one
-_FINER, _HALF_FINER = 2.0, 1.2  # how much better the next level must do on the same ground, for a whole or a half step
+_FINER, _HALF_FINER = 2.0, 0.9  # how well the next level must do on the same ground, for a whole or a half step
+_CLEARER = 1.15  # and how much clearer it must be, for a whole step
 _SLIGHT_MERIT = 0.1  # less than this says little about which of two levels is better
 _RIVAL = 0.4  # levels with less than this share of the best clarity get no more windows
 _LEAST_WINDOWS = 16
@@ -28,6 +29,17 @@ _COST_SHARE = 0.3  # of the windows that cover the image; tiles overlap, so it i
 _ENOUGH_OBJECTS = 25
 _POINTS_A_ROUND, _MOST_ROUNDS = 2, 40
 _SPREAD = np.array([0.7548776662, 0.5698402910])  # the R2 sequence: each new point lies far from the earlier ones
+
+
+class Sighting(NamedTuple):
+    """What one window showed at one gain."""
+
+    detections: Detections
+    is_sharp: bool  # it has detail at that gain
+
+
+Probe = Callable[[float, Sequence[Window]], dict[Window, Sighting]]
+"""Detects at a gain, in input pixels for each pixel of the image. Windows that hold no data are left out."""
 
 
 @dataclass
@@ -60,6 +72,8 @@ class Level:
     """One scale of the ladder, and what was found at it."""
 
     gain: float
+    windows: int = 0
+    blurred: int = 0  # of those windows
     tally: Tally = field(default_factory=Tally)
     paired: Tally = field(default_factory=Tally)  # of those windows that the next coarser level saw too
     coarser: Tally = field(default_factory=Tally)  # what that level found in them
@@ -72,16 +86,29 @@ class Ladder:
     levels: list[Level]
     default: float  # the gain that is used without a search
     side: int  # of a window, in input pixels
+    may_be_usual: bool  # the model may have been trained on such images, and so at the default gain
     points_used: int = 0
 
     @classmethod
-    def around(cls, default: float, least: float, most: float, side: int) -> Self:
+    def around(cls, default: float, least: float, most: float, side: int, may_be_usual: bool) -> Self:
         """Return a ladder of the gains from ``least`` to ``most`` that lie whole octaves from the default."""
         octaves = range(math.ceil(math.log2(least / default) - 1e-6), math.floor(math.log2(most / default)) + 1)
-        return cls([Level(default * 2.0**octave) for octave in octaves], default, side)
+        return cls([Level(default * 2.0**octave) for octave in octaves], default, side, may_be_usual)
+
+    def _is_eligible(self, level: Level) -> bool:
+        """Tell whether a level may replace the default. A weak model is often a little surer where it is wrong."""
+        clarity = level.tally.clarity
+        if level.gain == self.default or clarity >= _CLEAR:
+            return True
+        at_default = next((each.tally.clarity for each in self.levels if each.gain == self.default), 0)
+        is_blurred = level.gain > self.default and level.blurred > level.windows / 2
+        proof = _STRICT_PROOF if self.may_be_usual and level.gain == 2 * self.default else _PROOF
+        return clarity >= proof * at_default and not is_blurred
 
     def _clarity(self, level: Level) -> float:
-        return level.tally.clarity * (_DEFAULT_FAVOUR if level.gain == self.default else 1)
+        if level.gain == self.default:
+            return level.tally.clarity * _DEFAULT_FAVOUR
+        return level.tally.clarity * self._is_eligible(level)
 
     @property
     def clearest(self) -> Level:
@@ -95,11 +122,14 @@ class Ladder:
         if clearest.gain != self.default:
             start = max(start - 1, 0)
         gain = self.levels[start].gain
-        for finer in self.levels[start + 1 :]:
-            expected = 2 * _FINER if finer is clearest else 1
+        for level, finer in itertools.pairwise(self.levels[start:]):
+            expected = 2 * _FINER if finer is clearest else _HALF_FINER / 2
             ratio = (finer.paired.merit + expected * _SLIGHT_MERIT) / (finer.coarser.merit + _SLIGHT_MERIT)
-            if ratio < _FINER or self._clarity(finer) < _RIVAL * self._clarity(clearest):
-                return gain * math.sqrt(2) if _HALF_FINER <= ratio < _FINER and gain != self.default else gain
+            if ratio < _HALF_FINER or self._clarity(finer) < _RIVAL * self._clarity(clearest):
+                return gain
+            is_clearer = finer.tally.clarity > _CLEARER * level.tally.clarity
+            if ratio < _FINER or not is_clearer:
+                return gain if clearest.gain == self.default == gain else gain * math.sqrt(2)
             gain = finer.gain
         return gain
 
@@ -125,10 +155,10 @@ class Ladder:
             for level in self._contenders():
                 windows = {self.window_at(point, level.gain, size): point for point in points}
                 new = [window for window in windows if window not in seen[level.gain]]
-                for window, found in probe(level.gain, new).items():
-                    seen[level.gain][window] = found
+                for window, sighting in probe(level.gain, new).items():
+                    seen[level.gain][window] = sighting.detections
                     around = self.window_at(windows[window], level.gain / 2, size)
-                    _count(level, window, found, seen.get(level.gain / 2, {}).get(around))
+                    _count(level, window, sighting, seen.get(level.gain / 2, {}).get(around))
             if self.is_settled or sum(map(len, seen.values())) >= self._budget(bounds):
                 return
 
@@ -136,7 +166,8 @@ class Ladder:
     def has_found(self) -> bool:
         """Whether the model has found anything that it believes in."""
         clearest = self.clearest
-        return clearest.tally.best >= (0.25 if clearest.gain == self.default else 0.5)
+        least_score = 0.25 if self.may_be_usual and clearest.gain == self.default else 0.5
+        return clearest.tally.best >= least_score and self._is_eligible(clearest)
 
     @property
     def is_settled(self) -> bool:
@@ -147,9 +178,9 @@ class Ladder:
         if not self.has_found:
             return self.levels
         clearest = self.clearest
-        least_clarity = _RIVAL * self._clarity(clearest)
+        least_clarity = _RIVAL * clearest.tally.clarity
         neighbours = clearest.gain / 2, clearest.gain * 2
-        return [level for level in self.levels if self._clarity(level) >= least_clarity or level.gain in neighbours]
+        return [level for level in self.levels if level.tally.clarity >= least_clarity or level.gain in neighbours]
 
     def _budget(self, bounds: Window) -> float:
         gain = self.gain() if self.has_found else self.levels[-1].gain / math.sqrt(2)
@@ -157,7 +188,10 @@ class Ladder:
         return max(_LEAST_WINDOWS, _COST_SHARE * covering)
 
 
-def _count(level: Level, window: Window, found: Detections, coarser: Detections | None) -> None:
+def _count(level: Level, window: Window, sighting: Sighting, coarser: Detections | None) -> None:
+    found = sighting.detections
+    level.windows += 1
+    level.blurred += not sighting.is_sharp
     level.tally.add(found.conf)
     if coarser is not None:
         centres = coarser.xywhr[:, :2]
