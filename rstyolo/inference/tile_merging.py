@@ -4,24 +4,27 @@ Two tiles can be compared only on the ground that both saw. There, a fragment an
 however little of it the fragment holds, while neighbours do not.
 """
 
+from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from rstyolo.geometry.boxes import align_to_angle, envelopes, to_box_frame
+from rstyolo.geometry.columns import Columns
 from rstyolo.geometry.iou import intersection
 from rstyolo.geometry.nms import Clusters, nms
 from rstyolo.geometry.tiles import Window
-from rstyolo.inference.postprocess import BOX, CLASS, COLUMNS, SCORE, averaged
+from rstyolo.inference.postprocess import BOX, CLASS, SCORE, averaged
 from rstyolo.options.detect import DetectOptions
 
-_WINDOW, _SCALE = slice(COLUMNS, COLUMNS + 4), COLUMNS + 4  # what the tile of each row saw, and how finely
+EDGE_SHARE = 0.03  # a box that ends within this share of its length of a tile's edge may go on beyond it
+UNCONFIRMED_SHARE = 0.5  # what is left of a fragment's score when no other tile finds the rest of the object
 _SAME_OBJECT = 0.5  # tiles that agree this well saw one object, however lenient `iou` is
 _FRAGMENT_RANK = 0.25  # a box at a tile's edge leads only over a whole one that scores less than this share of it
-EDGE_SHARE = 0.03  # a box that ends within this share of its length of a tile's edge may go on beyond it
 _UNSEEN = 0.05  # a box with more than this share of its area outside a window adds to what was seen there
-UNCONFIRMED_SHARE = 0.5  # what is left of a fragment's score when no other tile finds the rest of the object
+_ABREAST = 0.35  # pieces whose centres differ by less than this share of their extent lie side by side
 
 
 class TileTable(NamedTuple):
@@ -32,95 +35,152 @@ class TileTable(NamedTuple):
     scale: float
 
 
+@dataclass(frozen=True)
+class _Pieces(Columns):
+    """N detections, each of which may be a whole object or a part of one."""
+
+    table: np.ndarray
+    windows: np.ndarray  # (N, 4) the ground that was seen for each
+    scales: np.ndarray  # (N,) and how finely
+
+    @property
+    def boxes(self) -> np.ndarray:
+        return self.table[:, BOX]
+
+    @property
+    def scores(self) -> np.ndarray:
+        return self.table[:, SCORE]
+
+    @property
+    def areas(self) -> np.ndarray:
+        return self.boxes[:, 2] * self.boxes[:, 3]
+
+    @property
+    def lengths(self) -> np.ndarray:
+        return self.boxes[:, 2:4].max(1)
+
+    def are_cut(self, width: int, height: int) -> np.ndarray:
+        """Tell which touch an edge of their window that is no edge of the image."""
+        bounds = envelopes(self.boxes)
+        margin = EDGE_SHARE * self.lengths[:, None] + 1
+        low, high = self.windows[:, :2], self.windows[:, 2:]
+        at_low_edge = (bounds[:, :2] < low + margin) & (low > 0)
+        at_high_edge = (bounds[:, 2:] > high - margin) & (high < (width, height))
+        return (at_low_edge | at_high_edge).any(1)
+
+    def areas_within(self, low: np.ndarray, high: np.ndarray) -> np.ndarray:
+        """Return each box's area inside an upright rectangle with these (N, 2) corners."""
+        rectangles = np.column_stack(((low + high) / 2, (high - low).clip(0), np.zeros(len(self))))
+        return intersection(self.boxes, rectangles)
+
+    def reach_beyond(self, others: "_Pieces") -> np.ndarray:
+        """Tell, pair by pair, whether a box covers ground that the other's tile did not see."""
+        return self.areas_within(others.windows[:, :2], others.windows[:, 2:]) < (1 - _UNSEEN) * self.areas
+
+
 def merge_tiles(tiles: Sequence[TileTable], width: int, height: int, options: DetectOptions) -> np.ndarray:
-    """Merge each tile's (table, window, scale) into one table for the whole image."""
-    rows = np.concatenate(
-        [np.column_stack((table, np.tile((*window, scale), (len(table), 1)))) for table, window, scale in tiles]
+    """Return one table for the whole image, which has this width and height."""
+    counts = [len(tile.table) for tile in tiles]
+    pieces = _Pieces(
+        table=np.concatenate([tile.table for tile in tiles]),
+        windows=np.repeat(np.array([tile.window for tile in tiles], float), counts, axis=0),
+        scales=np.repeat([tile.scale for tile in tiles], counts),
     )
-    first = True
-    while len(rows):
-        cut = _at_inner_edge(rows, width, height)
-        rank = rows[:, SCORE] * np.sqrt(rows[:, _SCALE]) * np.where(cut, _FRAGMENT_RANK, 1)
-        classes = None if options.agnostic_nms else rows[:, CLASS]
-        clusters = nms(rows, rank, min(options.iou, _SAME_OBJECT), classes, _agreement)
-        merged = rows[clusters.kept]
-        if options.vote and first:
-            weights = clusters.voters(rows[:, SCORE] * rows[:, _SCALE]) * ~(cut | cut[clusters.owner])
-            weights[clusters.kept] = np.maximum(weights[clusters.kept], 1e-30)
-            merged = averaged(rows, clusters, weights)
-        grown = _grow(merged, rows, clusters, cut)
-        rows, first = merged, False
-        if not grown:  # a joined box may now reach a piece in a third tile
-            break
-    rows[_at_inner_edge(rows, width, height), SCORE] *= UNCONFIRMED_SHARE
-    return rows[:, :COLUMNS]
+    vote = options.vote
+    has_grown = len(pieces) > 0
+    while has_grown:  # a joined box may now reach a piece in a third tile
+        is_cut = pieces.are_cut(width, height)
+        clusters = _cluster(pieces, is_cut, options)
+        survivors = pieces[clusters.kept]
+        if vote:
+            survivors.table[:] = averaged(pieces.table, clusters, _voting_weights(pieces, clusters, is_cut))
+        has_grown = _grow(survivors, pieces, clusters, is_cut)
+        pieces, vote = survivors, False
+    pieces.scores[pieces.are_cut(width, height)] *= UNCONFIRMED_SHARE
+    return pieces.table
 
 
-def _at_inner_edge(rows: np.ndarray, width: int, height: int) -> np.ndarray:
-    bounds, windows, margin = envelopes(rows), rows[:, _WINDOW], EDGE_SHARE * rows[:, 2:4].max(1, keepdims=True) + 1
-    before = (bounds[:, :2] < windows[:, :2] + margin) & (windows[:, :2] > 0)
-    after = (bounds[:, 2:] > windows[:, 2:] - margin) & (windows[:, 2:] < (width, height))
-    return (before | after).any(1)
+def _cluster(pieces: _Pieces, is_cut: np.ndarray, options: DetectOptions) -> Clusters:
+    """Group the pieces of each object under the best one: whole before cut, and finely seen before coarsely."""
+    rank = pieces.scores * np.sqrt(pieces.scales) * np.where(is_cut, _FRAGMENT_RANK, 1)
+    classes = None if options.agnostic_nms else pieces.table[:, CLASS]
+    numbered_boxes = np.column_stack((pieces.boxes, np.arange(len(pieces))))  # NMS hands rows to the measure
+
+    def measure(better: np.ndarray, worse: np.ndarray) -> np.ndarray:
+        return _agreement(pieces[better[:, -1].astype(int)], pieces[worse[:, -1].astype(int)])
+
+    return nms(numbered_boxes, rank, min(options.iou, _SAME_OBJECT), classes, measure)
 
 
-def _area_within(rows: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:
-    return intersection(rows, np.column_stack(((low + high) / 2, (high - low).clip(0), np.zeros(len(rows)))))
+def _agreement(a: _Pieces, b: _Pieces) -> np.ndarray:
+    """Return the IoU of pairs, over the ground that both tiles saw if that is higher; 0 within a tile."""
+    shared = intersection(a.boxes, b.boxes)
+    overall_iou = shared / (a.areas + b.areas - shared + 1e-9)
 
-
-def _reaches_beyond(rows: np.ndarray, others: np.ndarray) -> np.ndarray:
-    """Tell, pair by pair, whether a box covers ground that the other's tile did not see."""
-    seen = others[:, _WINDOW]
-    return _area_within(rows, seen[:, :2], seen[:, 2:]) < (1 - _UNSEEN) * rows[:, 2] * rows[:, 3]
-
-
-def _agreement(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    """Return the IoU of pairs of rows, over the ground that both tiles saw if that is higher; 0 within a tile."""
-    seen_a, seen_b = a[:, _WINDOW], b[:, _WINDOW]
-    low, high = np.maximum(seen_a[:, :2], seen_b[:, :2]), np.minimum(seen_a[:, 2:], seen_b[:, 2:])
-    shared, part_a, part_b = intersection(a, b), _area_within(a, low, high), _area_within(b, low, high)
+    low = np.maximum(a.windows[:, :2], b.windows[:, :2])
+    high = np.minimum(a.windows[:, 2:], b.windows[:, 2:])
+    part_a, part_b = a.areas_within(low, high), b.areas_within(low, high)
     shared_part = np.minimum(shared, np.minimum(part_a, part_b))
-    overall = shared / (a[:, 2] * a[:, 3] + b[:, 2] * b[:, 3] - shared + 1e-9)
-    agreement = np.maximum(overall, shared_part / (part_a + part_b - shared_part + 1e-9))
-    return np.where((seen_a == seen_b).all(1) & (a[:, _SCALE] == b[:, _SCALE]), 0, agreement)
+    common_ground_iou = shared_part / (part_a + part_b - shared_part + 1e-9)
+
+    same_tile = (a.windows == b.windows).all(1) & (a.scales == b.scales)
+    return np.where(same_tile, 0, np.maximum(overall_iou, common_ground_iou))
 
 
-def _grow(merged: np.ndarray, rows: np.ndarray, clusters: Clusters, cut: np.ndarray) -> bool:
-    """Join each survivor, in place, with the pieces of it that lie beyond its tile. Returns whether any grew."""
-    members = np.flatnonzero(clusters.owner != np.arange(len(rows)))
+def _voting_weights(pieces: _Pieces, clusters: Clusters, is_cut: np.ndarray) -> np.ndarray:
+    """Only whole boxes vote, and only on whole boxes. A survivor with no voters keeps its box."""
+    weights = clusters.voters(pieces.scores * pieces.scales)
+    weights[is_cut | is_cut[clusters.owner]] = 0
+    weights[clusters.kept] = np.maximum(weights[clusters.kept], 1e-30)
+    return weights
+
+
+def _grow(survivors: _Pieces, pieces: _Pieces, clusters: Clusters, is_cut: np.ndarray) -> bool:
+    """Join each cut survivor, in place, with the pieces of it that lie beyond its tile. Returns whether any grew."""
+    is_suppressed = clusters.owner != np.arange(len(pieces))
+    members = np.flatnonzero(is_suppressed & is_cut[clusters.owner])
     owners = clusters.owner[members]
-    beyond = cut[owners] & _reaches_beyond(rows[members], rows[owners])
-    slot = np.zeros(len(rows), np.intp)
-    slot[clusters.kept] = np.arange(len(merged))
-    confirmed = cut[owners]
-    for corner, widen in ((0, np.minimum), (1, np.minimum), (2, np.maximum), (3, np.maximum)):
-        widen.at(merged[:, COLUMNS + corner], slot[owners[confirmed]], rows[members[confirmed], COLUMNS + corner])
-    pieces: dict[int, list[int]] = {}
-    for owner, member in zip(owners[beyond].tolist(), members[beyond].tolist(), strict=True):
-        pieces.setdefault(owner, [owner]).append(member)
-    for owner, indices in pieces.items():
-        merged[slot[owner], BOX] = _joined(rows[indices])
-    return bool(pieces)
+    survivor_of = np.zeros(len(pieces), np.intp)
+    survivor_of[clusters.kept] = np.arange(len(survivors))
+
+    # The survivor now stands for all the ground that its members' tiles saw.
+    np.minimum.at(survivors.windows[:, :2], survivor_of[owners], pieces.windows[members, :2])
+    np.maximum.at(survivors.windows[:, 2:], survivor_of[owners], pieces.windows[members, 2:])
+
+    adds_ground = pieces[members].reach_beyond(pieces[owners])
+    additions = defaultdict(list)
+    for owner, member in zip(owners[adds_ground].tolist(), members[adds_ground].tolist(), strict=True):
+        additions[owner].append(member)
+    for owner, added in additions.items():
+        survivors.boxes[survivor_of[owner]] = _joined(pieces[np.array([owner, *added])])
+    return bool(additions)
 
 
-def _joined(pieces: np.ndarray) -> np.ndarray:
+def _joined(pieces: _Pieces) -> np.ndarray:
     """Return the box that the pieces of one object make together."""
-    weights = pieces[:, SCORE] * pieces[:, 2:4].max(1) ** 2  # long pieces know the direction best
+    weights = pieces.scores * pieces.lengths**2  # long pieces know the direction best
     smaller, larger = np.nonzero(weights[:, None] < weights)
-    needed = np.delete(np.arange(len(pieces)), smaller[~_reaches_beyond(pieces[smaller], pieces[larger])])
-    pieces, weights = pieces[needed], weights[needed]  # a fragment says nothing about ground that a larger piece saw
-    lead = pieces[weights.argmax(), BOX].copy()
-    aligned = align_to_angle(pieces[:, BOX], lead[4])
-    lead[4] = np.average(aligned[:, 4], weights=weights)
-    middle, sides = [], []
-    places = np.array(to_box_frame(aligned[:, 0], aligned[:, 1], lead))
-    for centres, extents in zip(places, aligned[:, 2:4].T, strict=True):
-        abreast = np.ptp(centres) < 0.35 * max(extents.mean(), np.ptp(places, axis=1).max())
-        if abreast and extents.max() < aligned[:, 2:4].max():  # the seam did not cut this side
-            middle.append(np.average(centres, weights=weights))
-            sides.append(np.average(extents, weights=weights))
-        else:
-            start, end = (centres - extents / 2).min(), (centres + extents / 2).max()
-            middle.append((start + end) / 2)
-            sides.append(end - start)
-    (u, v), cos, sin = middle, np.cos(lead[4]), np.sin(lead[4])
-    return np.array([lead[0] + u * cos - v * sin, lead[1] + u * sin + v * cos, *sides, lead[4]])
+    is_needed = np.ones(len(pieces), bool)
+    is_needed[smaller[~pieces[smaller].reach_beyond(pieces[larger])]] = False  # a larger piece saw all of its ground
+    boxes, weights = pieces.boxes[is_needed], weights[is_needed]
+
+    lead = boxes[weights.argmax()].copy()
+    aligned = align_to_angle(boxes, lead[4])
+    angle = lead[4] = np.average(aligned[:, 4], weights=weights)
+    along, across = to_box_frame(aligned[:, 0], aligned[:, 1], lead)
+    spread = max(np.ptp(along), np.ptp(across))
+    longest = aligned[:, 2:4].max()
+
+    def span(centres: np.ndarray, extents: np.ndarray) -> tuple[float, float]:
+        """Return the middle and the extent along one of the object's axes."""
+        are_abreast = np.ptp(centres) < _ABREAST * max(extents.mean(), spread)
+        if are_abreast and extents.max() < longest:  # the seam did not cut this side
+            return float(np.average(centres, weights=weights)), float(np.average(extents, weights=weights))
+        start, end = (centres - extents / 2).min(), (centres + extents / 2).max()
+        return (start + end) / 2, end - start
+
+    middle_along, length = span(along, aligned[:, 2])
+    middle_across, width = span(across, aligned[:, 3])
+    x = lead[0] + middle_along * np.cos(angle) - middle_across * np.sin(angle)
+    y = lead[1] + middle_along * np.sin(angle) + middle_across * np.cos(angle)
+    return np.array([x, y, length, width, angle])
