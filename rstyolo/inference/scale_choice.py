@@ -20,12 +20,11 @@ from rstyolo.inference.scale_search import Ladder, Sighting, Tally
 from rstyolo.inference.tiles import Tile, read_regions
 from rstyolo.options.detect import DetectOptions
 from rstyolo.structures.detections import Detections
-from rstyolo.structures.metadata import ModelMetadata
+from rstyolo.structures.metadata import ORDINARY_SIDE, ModelMetadata
 from rstyolo.utils import console
 from rstyolo.utils.errors import UserError
 
-# For a model that does not say which images it knows: 1,000 px are ordinary, and for a large input three times that.
-_ORDINARY_SIDE, _LARGE_INPUT, _ORDINARY_INPUTS = 1000, 512, 3
+_LARGE_INPUT, _ORDINARY_INPUTS = 512, 3  # from this imgsz on, images of this many times it are ordinary
 _GSD_TOLERANCE = 1.25
 _MOST_GAIN = 4  # however coarse the ground resolution is
 _FINEST_GAIN = 1.2  # that the search tries, unless the model was trained on enlarged images
@@ -141,7 +140,7 @@ class ScaleChooser:
         if meta.image_sides:
             return side <= meta.image_sides[1] or meta.knows_images_of(side)
         known = meta.tile or meta.imgsz
-        return side <= (_ORDINARY_INPUTS * known if known >= _LARGE_INPUT else _ORDINARY_SIDE)
+        return side <= (_ORDINARY_INPUTS * known if known >= _LARGE_INPUT else ORDINARY_SIDE)
 
     def _trained_gain(self) -> float | None:
         """Return the gain at which the model saw its training images, if that is known and was about one figure."""

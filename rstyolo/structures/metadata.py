@@ -10,6 +10,9 @@ FORMAT_VERSION = 2
 STRIDE = 32
 """The sides of a network's input are multiples of this."""
 
+ORDINARY_SIDE = 1000
+"""A model that does not say which images it knows is taken to know those up to this side."""
+
 _LIKE_SIZE = 1.5
 
 Knots = tuple[tuple[float, float], ...]

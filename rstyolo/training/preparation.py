@@ -23,7 +23,7 @@ from rstyolo.models.refiner import carried_refiner
 from rstyolo.options.parse import parse_options
 from rstyolo.options.train import TrainOptions
 from rstyolo.structures.imagery import Imagery
-from rstyolo.structures.metadata import STRIDE, ModelMetadata
+from rstyolo.structures.metadata import ORDINARY_SIDE, STRIDE, ModelMetadata
 from rstyolo.training.augment import share_to_turn
 from rstyolo.training.distributed import World
 from rstyolo.training.start import Weights, build_model, known_classes, model_to_beat, starting_point
@@ -32,6 +32,7 @@ from rstyolo.training.upright import without_angles
 from rstyolo.utils import console
 from rstyolo.utils.errors import UserError
 
+_STARVED = 2.5  # a model that needs this many times its imgsz would lose the small objects
 _FOR_YAMLS = {"imgsz", "bands", "heading", "epochs", "batch", "supervision", "degrees", "turned", "scale", "translate"}
 _FOR_YAMLS |= {"fliplr", "flipud", "hsv_h", "hsv_s", "hsv_v", "mosaic", "close_mosaic"}
 
@@ -66,21 +67,31 @@ def _check(options: TrainOptions, dataset: Dataset) -> None:
         )
 
 
-def _own_imgsz(options: TrainOptions, dataset: Dataset, weights: Weights, samples: list[Sample]) -> int | None:
-    """Return the imgsz of the model that training starts from, if it knows these classes in whole images like these."""
+def _start_metadata(options: TrainOptions, dataset: Dataset, weights: Weights) -> ModelMetadata | None:
+    """Return the metadata of the model that training starts from, if that knows any of these classes."""
     if options.model.lower().endswith((".yaml", ".yml")) or not known_classes(dataset.names, weights.names):
         return None
-    meta = read_checkpoint(find_model(options.model)).meta
+    return read_checkpoint(find_model(options.model)).meta
+
+
+def _own_imgsz(start: ModelMetadata | None, chosen: Scale, samples: list[Sample]) -> int | None:
+    """Return the starting model's imgsz, if it seems to have been trained on whole images like these."""
+    if start is None or start.tile:
+        return None
     typical_side = int(np.median([max(sample.width, sample.height) for sample in samples]))
-    return None if meta.tile or (meta.image_sides and not meta.knows_images_of(typical_side)) else meta.imgsz
+    if start.image_sides:
+        suits = start.knows_images_of(typical_side)
+    else:
+        suits = typical_side <= ORDINARY_SIDE or chosen.imgsz <= _STARVED * start.imgsz
+    return start.imgsz if suits else None
 
 
 def _resolve_scale(
-    options: TrainOptions, dataset: Dataset, samples: list[Sample], world: World, own_imgsz: int | None
+    options: TrainOptions, dataset: Dataset, samples: list[Sample], world: World, start: ModelMetadata | None
 ) -> Scale:
     chosen = choose_scale(samples, on_cpu=world.device.type == "cpu")
     tile = options.tile or dataset.tile
-    asked = options.imgsz or tile or (None if chosen.tile else own_imgsz)
+    asked = options.imgsz or tile or (None if chosen.tile else _own_imgsz(start, chosen, samples))
     if asked is None:
         console.note(describe(chosen, samples))
         return chosen
@@ -210,7 +221,7 @@ def prepare(options: TrainOptions, dataset: Dataset, world: World, last: Path | 
         refiner_start = state.get("refiner_start", {})
     else:
         refiner_start = carried_refiner(weights.tensors, weights.names, dataset.names)
-        scale = _resolve_scale(options, dataset, samples, world, _own_imgsz(options, dataset, weights, samples))
+        scale = _resolve_scale(options, dataset, samples, world, _start_metadata(options, dataset, weights))
         options = _with_scale(options, dataset, scale)
         with seeded(options.seed):
             model = build_model(weights, dataset.names, options)
