@@ -2,8 +2,10 @@
 
 import copy
 import tempfile
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -14,8 +16,10 @@ from rstyolo.export.conversion import Conversion
 from rstyolo.export.formats import Format
 from rstyolo.export.parity import Gap, final_gap, raw_gap, widest
 from rstyolo.imagery.resize import resize
+from rstyolo.inference.frames import Frame
 from rstyolo.inference.pipeline import Pipeline
 from rstyolo.options.detect import DetectOptions
+from rstyolo.structures.detections import Detections
 from rstyolo.structures.metadata import STRIDE
 from rstyolo.utils.errors import UserError
 
@@ -26,15 +30,21 @@ RESAMPLING_TOLERANCE = Gap(pixels=0.5, degrees=0.3, score=0.02)
 
 _TILE_SHARE = 0.75  # the scenes fit one tile, also as top views: the graph merges tiles by a simpler rule
 _PROBE_ANCHORS = 20
+_NOISE_FACTOR = 3
 
 
-def _tolerance(conversion: Conversion) -> Gap:
-    exported = conversion.exported
-    if exported.settings.half:
-        return HALF_TOLERANCE
-    if exported.settings.nms and (exported.model.refiner or exported.model.tile or exported.calibration):
-        return RESAMPLING_TOLERANCE
-    return TOLERANCE
+class _Comparison(NamedTuple):
+    gap: Gap
+    tolerance: Gap
+
+
+def _detect(pipeline: Pipeline, images: Iterable[np.ndarray]) -> list[Detections]:
+    return [pipeline.detect(Frame.of(image)) for image in images]
+
+
+def _with_noise(image: np.ndarray) -> np.ndarray:
+    """Change each pixel by at most one grey level."""
+    return (image + np.random.default_rng(0).integers(-1, 2, image.shape)).clip(0, 255).astype(np.uint8)
 
 
 def _original(conversion: Conversion) -> Backend:
@@ -74,8 +84,8 @@ class ExportCheck:
         return self._accepted(self._load_copy(conversion), conversion)
 
     def _accepted(self, exported: Backend, conversion: Conversion) -> Gap:
-        gap = self._gap(exported, conversion)
-        if not gap.within(_tolerance(conversion)):
+        gap, tolerance = self._compare(exported, conversion)
+        if not gap.within(tolerance):
             advice = "; leave out half" if conversion.exported.settings.half else ""
             raise UserError(f"the export differs from the model by {gap}, so it was not saved{advice}")
         return gap
@@ -90,39 +100,54 @@ class ExportCheck:
             self.target.write(conversion, path)
             return self._load(path, conversion)
 
-    def _gap(self, exported: Backend, conversion: Conversion) -> Gap:
+    def _compare(self, exported: Backend, conversion: Conversion) -> _Comparison:
         settings = conversion.exported.settings
         if not settings.nms:
-            return self._raw_gap(exported, conversion)
-        gap = self._final_gap(exported, conversion)
+            return self._raw_comparison(exported, conversion)
+        comparison = self._final_comparison(exported, conversion)
         if settings.half:  # near a threshold, 16 bits may rightly keep or drop a box, so compare the network
             plain = conversion.with_settings(nms=False, end_to_end=False, dynamic=False)
-            return self._raw_gap(self._load_copy(plain), plain)
-        if gap is None:  # no boxes prove nothing
+            return self._raw_comparison(self._load_copy(plain), plain)
+        if comparison is None:  # no boxes prove nothing
             eager = _eager(conversion, self.images)
-            gap = self._final_gap(self._load_copy(eager), eager)
-        if gap is None:
+            comparison = self._final_comparison(self._load_copy(eager), eager)
+        if comparison is None:
             raise UserError("the model finds nothing at any score, so its export cannot be checked; give data=")
-        return gap
+        return comparison
 
-    def _raw_gap(self, exported: Backend, conversion: Conversion) -> Gap:
+    def _raw_comparison(self, exported: Backend, conversion: Conversion) -> _Comparison:
         settings = conversion.exported.settings
         inputs = [self.images]
         if settings.dynamic and self.images.shape[1] > STRIDE:
             inputs.append(self.images[:1, STRIDE:])
         least_score = DetectOptions.conf if settings.half else 0
         original = _original(conversion)
-        return widest([raw_gap(original, exported, images, least_score) for images in inputs])
+        gap = widest([raw_gap(original, exported, images, least_score) for images in inputs])
+        return _Comparison(gap, HALF_TOLERANCE if settings.half else TOLERANCE)
 
-    def _final_gap(self, exported: Backend, conversion: Conversion) -> Gap | None:
-        meta, settings = conversion.exported.model, conversion.exported.settings
-        scenes = list(self.images)
-        if meta.tile:
-            side = int(min(conversion.exported.shape) * _TILE_SHARE)
-            scene_side = round(side * meta.tile / meta.imgsz)
-            scenes = [resize(image[:side, :side], scene_side, scene_side) for image in scenes]
+    def _scenes(self, conversion: Conversion) -> list[np.ndarray]:
+        """Return the images, for a graph that cuts tiles at the scale of its scenes."""
+        meta = conversion.exported.model
+        if not meta.tile:
+            return list(self.images)
+        side = int(min(conversion.exported.shape) * _TILE_SHARE)
+        scene_side = round(side * meta.tile / meta.imgsz)
+        return [resize(image[:side, :side], scene_side, scene_side) for image in self.images]
+
+    def _final_comparison(self, exported: Backend, conversion: Conversion) -> _Comparison | None:
+        """Compare a graph's own final detections with the pipeline's; None if there are none."""
+        meta, settings, scenes = conversion.exported.model, conversion.exported.settings, self._scenes(conversion)
         options = DetectOptions(
             conf=settings.conf, iou=settings.iou, agnostic_nms=settings.agnostic_nms, max_det=settings.max_det
         )
-        wanted = Pipeline(_original(conversion), replace(options, calibration=self.calibration), quiet=True)
-        return final_gap(wanted, Pipeline(exported, options, quiet=True), scenes)
+        original = Pipeline(_original(conversion), replace(options, calibration=self.calibration), quiet=True)
+        wanted = _detect(original, scenes)
+        gap = final_gap(wanted, _detect(Pipeline(exported, options, quiet=True), scenes), settings.conf)
+        if gap is None:
+            return None
+        if not (meta.refiner or meta.tile or self.calibration):
+            return _Comparison(gap, TOLERANCE)
+        # Where the model is unsure, as on pictures unlike its own, one grey level moves a box as far as rounding does.
+        unsteadiness = final_gap(wanted, _detect(original, map(_with_noise, scenes)), settings.conf) or Gap()
+        tolerance = np.clip(_NOISE_FACTOR * np.array(unsteadiness), RESAMPLING_TOLERANCE, HALF_TOLERANCE)
+        return _Comparison(gap, Gap(*tolerance))

@@ -77,6 +77,7 @@ class TileCandidates(nn.Module):
 
     def forward(self, image: Tensor, corner: Tensor) -> Tensor:
         """``corner`` is the tile's x and y. Returns the candidates as a table."""
+        assert self.layout.tile
         size = sides_of(image).flip(0)
         end = torch.minimum(corner + self.layout.tile, size)
         found = self.window(image[:, :, corner[1] : end[1], corner[0] : end[0]])

@@ -42,7 +42,8 @@ def _pairs_along_x(starts: Tensor, ends: Tensor) -> tuple[Tensor, Tensor]:
     started_before_end = torch.zeros_like(events).scatter(0, events, started)[index + index[-1] + 1]
     counts = (started_before_end - index).clamp(min=1)
     first_pair = counts.cumsum(0) - counts
-    left = counts.new_zeros(counts.sum()).scatter(0, first_pair, torch.ones_like(counts)).cumsum(0) - 1
+    pairs = counts.new_zeros(counts.sum())  # type: ignore[call-overload]
+    left = pairs.scatter(0, first_pair, torch.ones_like(counts)).cumsum(0) - 1
     right = left + _indices(left) - first_pair[left]
     return order[left], order[right]
 

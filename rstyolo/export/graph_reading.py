@@ -18,7 +18,7 @@ _BOXES_AT_ONCE = 64
 def _pyramid(image: Tensor) -> list[Tensor]:
     """Return (1, 3, H, W) pixels and all their halvings, less PAD_VALUE: grid_sample fills with 0."""
     lacking = (2**TOP_LEVEL - sides_of(image)).clamp(min=0)  # a tiny image must still halve
-    pyramid = [pad(image - PAD_VALUE, (0, lacking[1], 0, lacking[0]))]  # type: ignore[arg-type]
+    pyramid = [pad(image - PAD_VALUE, (0, lacking[1], 0, lacking[0]))]
     for _ in range(TOP_LEVEL):
         pyramid.append(halve(pyramid[-1]))
     return pyramid

@@ -45,7 +45,8 @@ class GraphTopView:
         size = self.image_size.double()
         border = torch.stack([torch.from_numpy(shares) for shares in border_points(1, 1)], 1) * size
         probes = size / 2 + torch.tensor([[0, 0], [1, 0], [0, 1]], dtype=torch.float64)
-        offsets = torch.stack(calibration.pixels_to_offsets(*torch.cat((probes, border)).unbind(1)), 1)
+        x, y = torch.cat((probes, border)).unbind(1)
+        offsets = torch.stack(calibration.pixels_to_offsets(x, y), 1)
         middle, right, below = offsets[:3].unbind()
 
         linear = _nearest_similarity(torch.stack((right - middle, below - middle), 1))

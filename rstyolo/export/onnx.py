@@ -1,7 +1,7 @@
 """From a torch model to an ONNX graph."""
 
 import io
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -20,6 +20,26 @@ _LARGE_BYTES = 2**12
 
 Shapes = Mapping[str, Sequence[int | str]]
 """The tensors of a graph by name. A side that may vary has a name."""
+
+
+def _graphs_within(graph: onnx.GraphProto) -> Iterator[onnx.GraphProto]:
+    """Yield a graph, and the bodies of its loops and branches."""
+    yield graph
+    for node in graph.node:
+        for attribute in node.attribute:
+            if attribute.type == onnx.AttributeProto.GRAPH:
+                yield from _graphs_within(attribute.g)
+
+
+def _tidy(graph: onnx.GraphProto) -> None:
+    """Drop the paths of source files, and store equal constants once: tracing copies weights for each pass."""
+    names: dict[bytes, str] = {}
+    for node in graph.node:
+        node.ClearField("doc_string")  # onnx's own strip_doc_string fails with protobuf 7 in all but its last versions
+        if node.op_type == "Constant" and node.ByteSize() > _LARGE_BYTES:
+            first = names.setdefault(node.attribute[0].t.SerializeToString(), node.output[0])
+            if first != node.output[0]:
+                node.CopyFrom(onnx.helper.make_node("Identity", [first], node.output))
 
 
 def _trace(
@@ -45,7 +65,8 @@ def _trace(
     for value in graph.graph.output:
         for dim, side in zip(value.type.tensor_type.shape.dim, outputs[value.name], strict=False):
             setattr(dim, "dim_param" if isinstance(side, str) else "dim_value", side)
-    onnx.helper.strip_doc_string(graph)  # they hold the paths of source files
+    for part in _graphs_within(graph.graph):
+        _tidy(part)
     return graph
 
 
@@ -85,18 +106,6 @@ def detector_graph(conversion: Conversion) -> onnx.ModelProto:
     return graph
 
 
-def _share_constants(graph: onnx.GraphProto) -> None:
-    """Store equal constants once, also inside loops: tracing copies the second stage's weights for each pass."""
-    names: dict[bytes, str] = {}
-    for node in graph.node:
-        if node.op_type == "Loop":
-            _share_constants(onnx.helper.get_node_attr_value(node, "body"))
-        elif node.op_type == "Constant" and node.ByteSize() > _LARGE_BYTES:
-            first = names.setdefault(node.attribute[0].t.SerializeToString(), node.output[0])
-            if first != node.output[0]:
-                node.CopyFrom(onnx.helper.make_node("Identity", [first], node.output))
-
-
 def _end_to_end_graph(conversion: Conversion) -> onnx.ModelProto:
     exported = conversion.exported
     with tracing():
@@ -104,9 +113,7 @@ def _end_to_end_graph(conversion: Conversion) -> onnx.ModelProto:
     noise = torch.Generator().manual_seed(0)
     example = torch.randint(256, (1, *exported.shape, 3), dtype=torch.uint8, generator=noise)
     inputs: Shapes = {"images": [1, "height", "width", 3]}
-    graph = _trace(module, (example,), inputs, exported.final_outputs(), exported.settings.opset)
-    _share_constants(graph.graph)
-    return graph
+    return _trace(module, (example,), inputs, exported.final_outputs(), exported.settings.opset)
 
 
 def _with_metadata(conversion: Conversion) -> onnx.ModelProto:

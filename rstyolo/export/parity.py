@@ -1,7 +1,7 @@
 """How far an export's boxes are from the torch model's."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -12,14 +12,13 @@ from rstyolo.geometry.boxes import align_to_angle
 from rstyolo.geometry.roi import decode_deltas, roi_affines, roi_levels, roi_log_sides
 from rstyolo.geometry.world import World
 from rstyolo.imagery.resize import resize
-from rstyolo.inference.frames import Frame
-from rstyolo.inference.pipeline import Pipeline
 from rstyolo.inference.pyramid import Pyramid
 from rstyolo.structures.detections import Detections
 from rstyolo.structures.refiner_output import RefinerNetwork
 
 _BEST_ANCHORS = 50  # of each image; far from any object a box means nothing
-_AGREEING_SHARE = 0.75  # of final detections: rounding may tip a single box over a threshold
+_AGREEING_SHARE = 0.75  # of final detections: rounding may tip a single box over a threshold of NMS
+_NEAR_THRESHOLD = 0.02  # a box that scores this little more than conf may rightly be lost
 
 
 class Gap(NamedTuple):
@@ -107,11 +106,9 @@ def _detection_gap(got: Detections, wanted: Detections) -> Gap:
     return widest(gaps)
 
 
-def final_gap(original: Pipeline, exported: Pipeline, images: Iterable[np.ndarray]) -> Gap | None:
-    """Return the gap that most final detections of two pipelines keep to; None if neither finds anything."""
+def final_gap(wanted: Sequence[Detections], got: Sequence[Detections], conf: float) -> Gap | None:
+    """Return the gap that most detections of some images keep to; None if none scores clearly more than ``conf``."""
     gaps = []
-    for image in images:
-        wanted, got = original.detect(Frame.of(image)), exported.detect(Frame.of(image))
-        gaps += [_detection_gap(got, wanted[index]) for index in range(len(wanted))]
-        gaps += [_detection_gap(wanted, got[index]) for index in range(len(got))]
+    for ours, theirs in [*zip(wanted, got, strict=True), *zip(got, wanted, strict=True)]:
+        gaps += [_detection_gap(theirs, ours[index]) for index in np.flatnonzero(ours.conf > conf + _NEAR_THRESHOLD)]
     return Gap(*np.quantile(gaps, _AGREEING_SHARE, axis=0, method="higher")) if gaps else None

@@ -3,6 +3,7 @@
 import io
 import json
 from pathlib import Path
+from typing import Any
 
 import torch
 
@@ -11,8 +12,8 @@ from rstyolo.export.conversion import Conversion, Packed, tracing
 from rstyolo.export.onnx import with_refiner
 
 
-def _follow_input_device(graph: torch.Graph) -> None:
-    """Let the tensors that a graph creates lie where its input does. Tracing has fixed them to the CPU."""
+def _follow_input_device(graph: Any) -> None:
+    """Let the tensors that a ``torch.Graph`` creates lie where its input does. Tracing has fixed them to the CPU."""
     _, images = graph.inputs()
     device = graph.create("prim::device", [images])
     device.output().setType(torch.DeviceObjType.get())
