@@ -4,11 +4,11 @@ torch's own takes only matrices, one at a time and in bfloat16, which is very sl
 """
 
 from collections import defaultdict
-from collections.abc import Iterable
 from typing import Any
 
 import torch
 from torch import Tensor
+from torch.optim.optimizer import ParamsT
 
 # Each odd quintic is the minimax fit to 1 over the range that the one before leaves. Together they take singular
 # values from [0.015, 1] into [0.83, 1.17], in three steps where one fixed polynomial needs five.
@@ -32,9 +32,7 @@ def orthogonalise(matrices: Tensor) -> Tensor:
 class Muon(torch.optim.Optimizer):
     """For convolution kernels. Those of one shape are orthogonalised together, in ``dtype``."""
 
-    def __init__(
-        self, kernels: Iterable[Tensor], lr: float, momentum: float, weight_decay: float, dtype: torch.dtype
-    ) -> None:
+    def __init__(self, kernels: ParamsT, lr: float, momentum: float, weight_decay: float, dtype: torch.dtype) -> None:
         super().__init__(kernels, {"lr": lr, "momentum": momentum, "weight_decay": weight_decay})
         self.dtype = dtype
 

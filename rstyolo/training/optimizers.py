@@ -1,7 +1,8 @@
 """Which optimiser moves which weights, and how fast."""
 
 import math
-from typing import Any
+from collections.abc import Iterable
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -14,6 +15,14 @@ _LEARNING_RATES = {"muon": 0.01, "adamw": 0.002, "sgd": 0.01}
 _WEIGHT_DECAYS = {"muon": 0.05, "adamw": 0.05, "sgd": 0.0005}
 _ADAM_SHARE = 0.4  # beside Muon, AdamW moves the other weights at this share of its rate
 _SHORT_RUN = 4000  # steps; longer runs start slower, by the fourth root of their length
+_BACKBONE_SHARE = 0.2  # of the learning rate, for a pretrained backbone
+
+
+class Pretrained(NamedTuple):
+    """Which parts of a run's first weights were already trained. Those learn more slowly."""
+
+    detector: bool = False  # it knows a class of the data
+    backbone: bool = False  # a timm backbone
 
 
 class CombinedOptimizer:
@@ -61,27 +70,53 @@ def _hidden_kernels(model: nn.Module) -> set[Tensor]:
     return {module.weight for module in convolutions if module.groups == 1 and module.bias is None}
 
 
-def build_optimizer(model: nn.Module, schedule: Schedule, steps: int, device: torch.device) -> CombinedOptimizer:
-    """Return an optimiser for the trainable weights of a run of about ``steps`` steps."""
+def _automatic_lr(name: str, steps: int, fine_tuning: bool) -> float:
+    lr = _LEARNING_RATES[name] * min(1, _SHORT_RUN / steps) ** 0.25
+    if fine_tuning:  # the full rate undoes what the start knows, and a short run has no time to learn it again
+        lr *= min(max((steps / _SHORT_RUN) ** 0.5, 0.2), 0.5)
+    return lr
+
+
+def _groups(weights: list[Tensor], backbone: set[Tensor], lr: float, decay: float) -> list[dict[str, Any]]:
+    """Return the groups for one optimiser. Stored momenta follow the order of the weights in them."""
+    new = [weight for weight in weights if weight not in backbone]
+    pretrained = [weight for weight in weights if weight in backbone]
+    groups = []
+    for part, part_lr in ((new, lr), (pretrained, lr * _BACKBONE_SHARE)):
+        groups.append({"params": [weight for weight in part if weight.ndim > 1], "lr": part_lr, "weight_decay": decay})
+        groups.append({"params": [weight for weight in part if weight.ndim <= 1], "lr": part_lr, "weight_decay": 0.0})
+    return [group for group in groups if group["params"]]
+
+
+def build_optimizer(
+    model: nn.Module,
+    schedule: Schedule,
+    steps: int,
+    device: torch.device,
+    *,
+    fine_tuning: bool = False,
+    pretrained_backbone: Iterable[Tensor] = (),
+) -> CombinedOptimizer:
+    """Return an optimiser for the trainable weights of a run of about ``steps`` steps.
+
+    ``fine_tuning`` lowers the automatic learning rate. The weights in ``pretrained_backbone`` get a share of the rate.
+    """
     name = "muon" if schedule.optimizer == "auto" else schedule.optimizer
-    lr = schedule.lr0
-    if lr is None:
-        lr = _LEARNING_RATES[name] * min(1, _SHORT_RUN / steps) ** 0.25
+    lr = _automatic_lr(name, steps, fine_tuning) if schedule.lr0 is None else schedule.lr0
     decay = _WEIGHT_DECAYS[name] if schedule.weight_decay is None else schedule.weight_decay
 
+    backbone = set(pretrained_backbone)
     trained = [weight for weight in model.parameters() if weight.requires_grad]
     for_muon = _hidden_kernels(model) if name == "muon" else set()
     kernels = [weight for weight in trained if weight in for_muon]
     others = [weight for weight in trained if weight not in for_muon]
-    groups = [
-        {"params": [weight for weight in others if weight.ndim > 1], "weight_decay": decay},
-        {"params": [weight for weight in others if weight.ndim <= 1], "weight_decay": 0.0},
-    ]
     optimizers: list[torch.optim.Optimizer] = []
     if kernels:
         dtype = torch.bfloat16 if fast_dtype(device) == torch.bfloat16 else torch.float32
-        optimizers.append(Muon(kernels, lr=lr, momentum=schedule.momentum, weight_decay=decay, dtype=dtype))
+        groups = _groups(kernels, backbone, lr, decay)
+        optimizers.append(Muon(groups, lr=lr, momentum=schedule.momentum, weight_decay=decay, dtype=dtype))
         lr *= _ADAM_SHARE
+    groups = _groups(others, backbone, lr, decay)
     fused = device.type in ("cpu", "cuda")  # on MPS the plain kernels are the better tried
     if name == "sgd":
         optimizers.append(torch.optim.SGD(groups, lr=lr, momentum=schedule.momentum, nesterov=True, fused=fused))

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +26,7 @@ from rstyolo.structures.imagery import Imagery
 from rstyolo.structures.metadata import ORDINARY_SIDE, STRIDE, ModelMetadata
 from rstyolo.training.augment import share_to_turn
 from rstyolo.training.distributed import World
+from rstyolo.training.optimizers import Pretrained
 from rstyolo.training.start import Weights, build_model, known_classes, model_to_beat, starting_point
 from rstyolo.training.step import frozen_layers
 from rstyolo.training.upright import without_angles
@@ -48,6 +49,7 @@ class RunSetup:
     meta: ModelMetadata
     state: dict[str, Any] | None  # of the run that this one resumes
     refiner_start: dict[str, torch.Tensor]  # the weights that the second stage starts from, as far as there are any
+    pretrained: Pretrained = field(default_factory=Pretrained)
     teacher: Checkpoint | None = None  # a stock model whose boxes the new head learns to give before the first step
     start: RSTModel | None = None  # the detector that training starts from, which best.pt must beat
 
@@ -187,6 +189,11 @@ def _new_metadata(options: TrainOptions, dataset: Dataset, samples: list[Sample]
     return remember_scale(meta, scale, samples, options.gsd, options.crs)
 
 
+def _has_backbone_weights(model: RSTModel, weights: Weights) -> bool:
+    """Tell whether the model has a timm backbone, and all of its weights were given."""
+    return bool(model.backbone_parameters()) and weights.tensors.keys() >= set(model.keys_of([model.model[0]]))
+
+
 def _check_freeze(options: TrainOptions, model: RSTModel) -> None:
     layers = len(model.model)
     if max(frozen_layers(options.freeze), default=0) >= layers - 1:
@@ -219,6 +226,7 @@ def prepare(options: TrainOptions, dataset: Dataset, world: World, last: Path | 
         model.refiner = None  # it is trained after the detector, from its own state
         meta = replace(meta, refiner=None)
         refiner_start = state.get("refiner_start", {})
+        pretrained = Pretrained(**state.get("pretrained", {}))
     else:
         refiner_start = carried_refiner(weights.tensors, weights.names, dataset.names)
         scale = _resolve_scale(options, dataset, samples, world, _start_metadata(options, dataset, weights))
@@ -227,9 +235,10 @@ def prepare(options: TrainOptions, dataset: Dataset, world: World, last: Path | 
             model = build_model(weights, dataset.names, options)
             start = model_to_beat(weights, dataset.names, options)
         teacher = weights.teacher
+        pretrained = Pretrained(detector=start is not None, backbone=_has_backbone_weights(model, weights))
         meta = _new_metadata(options, dataset, samples, scale)
         options = without_wrong_mirrors(options, dataset, samples, meta.imagery)
     _check_freeze(options, model)
     if meta.tile:
         samples = tile_samples(samples, meta.tile, meta.overlap or 0, meta.imagery)
-    return RunSetup(options, dataset, samples, model, meta, state, refiner_start, teacher, start)
+    return RunSetup(options, dataset, samples, model, meta, state, refiner_start, pretrained, teacher, start)

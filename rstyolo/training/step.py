@@ -14,7 +14,7 @@ from rstyolo.options.train import TrainOptions
 from rstyolo.training.batches import Batch
 from rstyolo.training.distributed import World
 from rstyolo.training.loss import DetectionLoss
-from rstyolo.training.optimizers import build_optimizer
+from rstyolo.training.optimizers import Pretrained, build_optimizer
 from rstyolo.training.precision import autocast, training_dtype
 from rstyolo.training.upright import UprightLoss
 from rstyolo.utils import console
@@ -45,7 +45,9 @@ def _can_compile(device: torch.device) -> bool:
 class TrainStep:
     """Owns the model, its EMA, its loss and its optimiser. Calling it learns from one batch."""
 
-    def __init__(self, model: RSTModel, options: TrainOptions, steps: int, world: World) -> None:
+    def __init__(
+        self, model: RSTModel, options: TrainOptions, steps: int, world: World, pretrained: Pretrained
+    ) -> None:
         """``steps`` is the expected length of the run."""
         self.device = world.device
         self.model = model.to(self.device, memory_format=memory_format(self.device)).train()
@@ -60,7 +62,10 @@ class TrainStep:
         self.ema = EMA(model)
         loss_class = UprightLoss if options.supervision == "hbb" else DetectionLoss
         self.criterion = loss_class(options, model.head.orientation, gains=options)
-        self.optimizer = build_optimizer(model, options, steps, self.device)
+        backbone = model.backbone_parameters() if pretrained.backbone else []
+        self.optimizer = build_optimizer(
+            model, options, steps, self.device, fine_tuning=pretrained.detector, pretrained_backbone=backbone
+        )
         self.dtype = training_dtype(options.amp, self.device)
         self.scaler = torch.GradScaler(self.device.type, enabled=self.dtype == torch.float16)
         self._statistics = list(model.buffers())

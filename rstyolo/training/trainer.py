@@ -63,7 +63,7 @@ class Trainer:
         if setup.teacher and world.is_main:  # the other ranks get these weights when the step is built
             take_over(self.model, setup.teacher, self.train_set, self.device)
         steps = math.ceil(self.args.time * _STEPS_AN_HOUR) if self.args.time else self.epochs * len(self.sampler)
-        self.step = TrainStep(self.model, self.args, steps, world)
+        self.step = TrainStep(self.model, self.args, steps, world, setup.pretrained)
         self.ema, self.optimizer = self.step.ema, self.step.optimizer
         if setup.state:
             self.step.load_state_dict(setup.state["learner"])
@@ -138,6 +138,7 @@ class Trainer:
         rows = best.pop("rows")
         state = {"learner": self.step.state_dict(), "rows": rows, "best": best}
         state |= {"refiner_start": self.setup.refiner_start, "refiner": self._refiner_state}
+        state["pretrained"] = self.setup.pretrained._asdict()
         save_checkpoint(self.last, self.ema.ema, self.meta, training=state)
         self._write_results()
 
@@ -158,12 +159,13 @@ class Trainer:
 
     def _keep_as_best(self, start: RSTModel) -> None:
         """Make the starting model the first ``best.pt``, so that training never leaves a worse one."""
-        metrics = validate(start, self.meta, self.setup.dataset, self.device).metrics
+        rect = "stock_head" in start.architecture  # as stock models run
+        metrics = validate(start, replace(self.meta, rect=rect), self.setup.dataset, self.device).metrics
         if not metrics.map:
             return
         console.note(f"The starting model scores mAP50-95 {metrics.map:.3f}")
         self.history.best_fitness = metrics.map
-        save_checkpoint(self.best, start, self._calibrated(metrics))
+        save_checkpoint(self.best, start, replace(self._calibrated(metrics), rect=rect))
 
     def _calibrated(self, metrics: Metrics) -> ModelMetadata:
         calibration = calibrate(metrics.matches.strength, metrics.matches.angle_error)
