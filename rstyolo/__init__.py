@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from rstyolo.structures.detections import Detections
     from rstyolo.utils.errors import UserError
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = ["RSTYOLO", "YOLO", "Detections", "Detector", "UserError", "checks"]
 
 _HOMES = {
