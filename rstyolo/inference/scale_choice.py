@@ -28,13 +28,13 @@ _LARGE_INPUT, _ORDINARY_INPUTS = 512, 3  # from this imgsz on, images of this ma
 _GSD_TOLERANCE = 1.25
 _MOST_GAIN = 4  # however coarse the ground resolution is
 _FINEST_GAIN = 1.2  # that the search tries, unless the model was trained on enlarged images
-_NEAR = 1.5  # a found gain within this ratio of the trained one is taken to be that
+_NEAR = 1.5  # if the clearest gain is within this ratio of the trained one, that is used
 _USUAL_GAIN = 0.7  # for a model that does not say at which it was trained
 _HEAVY_SHRINKING = 6
 _LARGEST_READ = 10240  # side of a window that the search reads from a scene
 _LONGEST_WAIT = 10  # frames between the searches in a video
 _MOST_SEARCHES = 30  # after this many that found something, the choice stays
-_CHECKED_WINDOWS = 3
+_CHECKED_WINDOWS = 5
 _SHARP = 0.8  # enlarged photographs have less detail
 _SHARP_GAIN = 0.6  # detail is judged at no more than this gain, since few sensors are sharp to the last pixel
 
@@ -183,7 +183,7 @@ class ScaleChooser:
 
     def _found_gain(self, frame: Frame, ladder: Ladder) -> float:
         gain, trained = ladder.gain(), self._trained_gain()
-        if trained and gain != self._default_gain(frame) and 1 / _NEAR <= gain / trained <= _NEAR:
+        if trained and gain != self._default_gain(frame) and 1 / _NEAR <= ladder.clearest.gain / trained <= _NEAR:
             return trained
         return gain
 
@@ -193,8 +193,8 @@ class ScaleChooser:
         if self.default.tile or default > (trained / 2 if trained else 1 / _HEAVY_SHRINKING):
             return default
         gain = trained or _USUAL_GAIN
-        tiles = list(self._read(frame, gain, _sample_windows(frame, ladder, gain)))
-        return default if tiles and not any(map(_is_sharp, tiles)) else gain
+        sharp = [_is_sharp(tile) for tile in self._read(frame, gain, _sample_windows(frame, ladder, gain))]
+        return gain if sum(sharp) >= len(sharp) / 2 else default
 
     def _still_suits(self, frame: Frame, ladder: Ladder) -> bool:
         """Tell whether an image is like the others of its folder, which its size alone does not show."""

@@ -21,7 +21,7 @@ _CLEAR = 0.25  # a clarity that wrong scales seldom reach
 _PROOF, _STRICT_PROOF = 2.5, 6  # a level below that needs this many times the clarity of the default
 _DEFAULT_FAVOUR = 1.5  # another scale must be this much clearer than the default one
 _FINER, _HALF_FINER = 2.0, 0.9  # how well the next level must do on the same ground, for a whole or a half step
-_CLEARER = 1.15  # and how much clearer it must be, for a whole step
+_CLEARER, _HALF_CLEARER = 1.15, 0.8  # and how clear it must be
 _SLIGHT_MERIT = 0.1  # less than this says little about which of two levels is better
 _RIVAL = 0.4  # levels with less than this share of the best clarity get no more windows
 _LEAST_WINDOWS = 16
@@ -98,12 +98,13 @@ class Ladder:
     def _is_eligible(self, level: Level) -> bool:
         """Tell whether a level may replace the default. A weak model is often a little surer where it is wrong."""
         clarity = level.tally.clarity
-        if level.gain == self.default or clarity >= _CLEAR:
+        if level.gain == self.default:
             return True
         at_default = next((each.tally.clarity for each in self.levels if each.gain == self.default), 0)
-        is_blurred = level.gain > self.default and level.blurred > level.windows / 2
         proof = _STRICT_PROOF if self.may_be_usual and level.gain == 2 * self.default else _PROOF
-        return clarity >= proof * at_default and not is_blurred
+        is_clear, is_far_clearer = clarity >= _CLEAR, clarity >= proof * at_default
+        is_blurred = level.gain > self.default and level.blurred > level.windows / 2
+        return (is_clear and is_far_clearer) if is_blurred else (is_clear or is_far_clearer)
 
     def _clarity(self, level: Level) -> float:
         if level.gain == self.default:
@@ -125,10 +126,10 @@ class Ladder:
         for level, finer in itertools.pairwise(self.levels[start:]):
             expected = 2 * _FINER if finer is clearest else _HALF_FINER / 2
             ratio = (finer.paired.merit + expected * _SLIGHT_MERIT) / (finer.coarser.merit + _SLIGHT_MERIT)
-            if ratio < _HALF_FINER or self._clarity(finer) < _RIVAL * self._clarity(clearest):
+            clarity, before = self._clarity(finer), level.tally.clarity
+            if ratio < _HALF_FINER or clarity < _HALF_CLEARER * before:
                 return gain
-            is_clearer = finer.tally.clarity > _CLEARER * level.tally.clarity
-            if ratio < _FINER or not is_clearer:
+            if ratio < _FINER or clarity < _CLEARER * before:
                 return gain if clearest.gain == self.default == gain else gain * math.sqrt(2)
             gain = finer.gain
         return gain
