@@ -23,9 +23,7 @@ _HOMES = {
 
 def checks() -> None:
     """Print versions, devices and back ends, as ``rstyolo checks`` does."""
-    from rstyolo.commands.checks import run
-
-    run()
+    import_module("rstyolo.commands.checks").run()
 
 
 def __getattr__(name: str) -> Any:

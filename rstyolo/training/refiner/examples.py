@@ -62,7 +62,8 @@ def nearest_equivalents(labels: np.ndarray, periods: np.ndarray, angles: np.ndar
 
 
 def _jittered(boxes: np.ndarray, spreads: tuple[float, float], rng: np.random.Generator) -> np.ndarray:
-    spread = np.exp(rng.uniform(*np.log(spreads), (len(boxes), 1)))
+    low, high = np.log(spreads)
+    spread = np.exp(rng.uniform(low, high, (len(boxes), 1)))
     return decode_deltas(boxes, rng.standard_normal(boxes.shape) * spread)
 
 

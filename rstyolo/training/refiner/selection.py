@@ -22,7 +22,7 @@ from rstyolo.training.calibration import calibrate
 from rstyolo.utils.errors import UserError
 from rstyolo.utils.threads import parallel_map
 
-_VIEWS = ((1, 1), (1, 1, 2), (1, 1, 1, 4, 4))
+_VIEWS: tuple[tuple[int, ...], ...] = ((1, 1), (1, 1, 2), (1, 1, 1, 4, 4))
 """Schedules of passes, the quickest first. A slower one is used only if it clearly gains."""
 
 _CLEAR_ANGLE_GAIN = 0.85  # it leaves at most this share of the median angle error
