@@ -33,8 +33,8 @@ class CalibratedCamera:
         view = None if frame.scene else self._view_for_size(frame.width, frame.height)
         if view is None or frame.pixels is None:
             return frame
-        changed = {"pixels": view.rectify(frame.pixels, PAD_VALUE), "width": view.width, "height": view.height}
-        return _TopViewFrame(**(vars(frame) | changed), original=frame, view=view)
+        top_view = _TopViewFrame(**vars(frame), original=frame, view=view)
+        return replace(top_view, pixels=view.rectify(frame.pixels, PAD_VALUE), width=view.width, height=view.height)
 
     def locate(self, frame: Frame, detections: Detections) -> tuple[Frame, Detections]:
         """Undo ``from_above``: return the camera's own frame, and the detections in its pixels and in the world."""
@@ -42,7 +42,9 @@ class CalibratedCamera:
             return frame, replace(detections, world=self.calibration.locate(detections.xywhr, detections.heading))
         world = frame.view.locate(detections.xywhr, detections.heading)
         boxes, headings = frame.view.boxes_to_image(detections.xywhr, detections.heading)
-        return frame.original, replace(detections, xywhr=boxes, heading=headings, world=world)
+        size = frame.original.width, frame.original.height
+        was_seen = ((boxes[:, :2] >= 0) & (boxes[:, :2] <= size)).all(1)  # the grey margins' edges can draw boxes
+        return frame.original, replace(detections, xywhr=boxes, heading=headings, world=world)[was_seen]
 
 
 class CalibratedGraph:

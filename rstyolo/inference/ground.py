@@ -68,7 +68,8 @@ def stretched(frame: Frame, ratio: float) -> Frame:
         return frame
     ratio = float(np.clip(ratio, 1 / _MOST_STRETCH, _MOST_STRETCH))
     width, height = round(frame.width * max(ratio, 1)), round(frame.height * max(1 / ratio, 1))
-    result = _StretchedFrame(**(vars(frame) | {"width": width, "height": height}), original=frame)
+    result = _StretchedFrame(**vars(frame), original=frame)
+    result.width, result.height = width, height
     if frame.scene is None:
         assert frame.pixels is not None
         result.pixels = cv2.resize(frame.pixels, (width, height), interpolation=cv2.INTER_LINEAR)

@@ -160,7 +160,7 @@ class Pipeline:
         if layout.tile and max(frame.width, frame.height) > layout.tile:
             if not reason and not self.options.tile:
                 reason = "as the model was trained"
-            if self._first_time(f"tiles {reason[:4]}"):
+            if self._first_time("tiles"):
                 count = len(layout.regions(frame.width, frame.height))
                 tiles = f"{count} tiles of {layout.tile} px, overlap {layout.overlap}"
                 console.note(f"Cutting {image} into {tiles}" + (f", {size}, {reason}; {_OVERRULE}" if reason else ""))

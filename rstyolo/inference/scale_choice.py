@@ -96,8 +96,8 @@ class ScaleChooser:
     def choose(self, frame: Frame) -> Choice:
         """Return how a frame is resampled, cut and scaled."""
         gsd = self.options.gsd
-        on_map = frame.path and not self.options.calibration
-        if frame.path and on_map and (georeference := find_georeference(frame.path, self.options.crs)):
+        path = None if self.options.calibration else frame.path  # a calibration has set the geometry already
+        if path and (georeference := find_georeference(path, self.options.crs)):
             along_x, along_y = georeference.ground_resolution
             ground = along_x * frame.width * along_y * frame.height
             frame = stretched(frame, along_x / along_y / self.meta.pixel_aspect)
@@ -230,15 +230,11 @@ def _sample_windows(frame: Frame, ladder: Ladder, gain: float) -> list[Window]:
     return sorted({ladder.window_at(point, gain, (frame.width, frame.height)) for point in points})
 
 
-def _detail(tile: Tile) -> float:
-    """Return the contrast in the finest octave of a resized tile, over that in the next octave."""
+def _is_sharp(tile: Tile) -> bool:
+    """Tell whether a resized tile has about as much contrast in its finest octave as in the next."""
     assert tile.pixels is not None
     height, width = tile.pixels.shape[:2]
     size = scaled_size(width, height, min(1, _SHARP_GAIN / tile.layout.gain))
     grey = resize(cv2.cvtColor(tile.pixels, cv2.COLOR_BGR2GRAY), *size).astype(np.float32)
     middle, coarse = (cv2.GaussianBlur(grey, (0, 0), sigma) for sigma in (1, 2))
-    return float((abs(grey - middle).mean() + 1e-3) / (abs(middle - coarse).mean() + 1e-3))
-
-
-def _is_sharp(tile: Tile) -> bool:
-    return _detail(tile) >= _SHARP
+    return bool(abs(grey - middle).mean() + 1e-3 >= _SHARP * abs(middle - coarse).mean())

@@ -5,10 +5,12 @@ import numpy as np
 import pytest
 import shapely
 
+from rstyolo.geometry.geodesy import ground_shapes
 from rstyolo.inference.frames import Frame
 from rstyolo.inference.pipeline import Pipeline
 from rstyolo.inference.scale_choice import ScaleMemory
 from rstyolo.options.detect import DetectOptions
+from rstyolo.outputs.placing import PlacedScene
 from rstyolo.structures.imagery import Imagery
 from tests.helpers import Blobs, painted
 from tests.oracles import box, shapely_iou
@@ -137,3 +139,11 @@ def test_tiles_outside_the_area_of_interest_are_not_run():
 
 def test_a_model_that_remembers_scales_can_be_copied():
     assert copy.deepcopy(ScaleMemory()).series == {}
+
+
+def test_length_width_and_bearing_are_right_on_the_map_where_pixels_are_not_square(tmp_path):
+    image = cv2.resize(painted(900, 600, [box(450, 300, 60, 40, 50)]), (900, 300), interpolation=cv2.INTER_AREA)
+    frame = geotiff(tmp_path / "a.tif", image, "EPSG:4326", 1 / 55_800, 1 / 55_800, (10, 60))
+    found = Pipeline(Blobs(imgsz=900), DetectOptions()).detect(frame)
+    shape = ground_shapes(PlacedScene.of(frame, found, None).lon_lat)
+    assert [shape.length[0], shape.width[0], shape.axis_bearing[0]] == pytest.approx([60, 40, 140], abs=2)
