@@ -1,5 +1,6 @@
 """The Python interface in Ultralytics' shape. Every method takes the keys of its command."""
 
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn
@@ -14,9 +15,16 @@ from rstyolo.options.parse import parse_options
 from rstyolo.options.train import TrainOptions
 from rstyolo.options.val import ValOptions
 from rstyolo.utils.errors import UserError, user_errors
+from rstyolo.utils.files import new_run_folder, unique_names
 
 if TYPE_CHECKING:
     from rstyolo.commands.measuring import Measurement
+
+
+def _dataset_name(data: str) -> str:
+    """Return the name of a YAML or folder; for a ``data.yaml``, that of the folder which holds it."""
+    path = Path(data).expanduser().resolve()
+    return path.parent.name if path.stem == "data" else path.stem
 
 
 class RSTYOLO(PredictionMethods):
@@ -48,11 +56,33 @@ class RSTYOLO(PredictionMethods):
             return {"model": weights.source, "pretrained": weights.pretrained}
         return {"model": weights.source}
 
-    @user_errors()
-    def train(self, **keys: Any) -> ValMetrics | None:
-        """Train, and become the best weights. Returns their scores; under torchrun, only the main process does."""
+    def _train_each(self, keys: dict[str, Any]) -> dict[str, dict[str, float]]:
         from rstyolo.commands import train
 
+        start = self._start_of_training(resume=False)
+        runs = [self._options(TrainOptions, keys | {"data": data}, **start) for data in keys["data"]]
+        if not runs or runs[0].resume:
+            raise UserError("a list as data= needs at least one dataset, and starts new runs: resume each one alone")
+        folder = new_run_folder(runs[0].project, runs[0].name or "multitrain", runs[0].exist_ok)
+        names = unique_names(_dataset_name(str(options.data)) for options in runs)
+        scores = {}
+        for name, options in zip(names, runs, strict=True):
+            result = train.run(replace(options, project=str(folder), name=name), self.callbacks.for_training())
+            if result is not None:
+                scores[name] = ValMetrics(result.metrics, result.folder).results_dict
+        return scores
+
+    @user_errors()
+    def train(self, **keys: Any) -> ValMetrics | dict[str, dict[str, float]] | None:
+        """Train, and become the best weights. Returns their scores; under torchrun, only the main process does.
+
+        With a list as ``data``, each dataset gets a run of its own from these weights, which stay as they are.
+        The result is then each run's ``results_dict``, by the run's name.
+        """
+        from rstyolo.commands import train
+
+        if isinstance(keys.get("data"), list | tuple):
+            return self._train_each(keys)
         options = self._options(TrainOptions, keys, **self._start_of_training(keys.get("resume")))
         result = train.run(options, self.callbacks.for_training())
         if result is None:
@@ -74,7 +104,7 @@ class RSTYOLO(PredictionMethods):
 
     @user_errors()
     def val(self, **keys: Any) -> ValMetrics | None:
-        """Score the model, by default on the data that it was trained on. None if the split has no labels."""
+        """Score the model, by default on the data that it was trained on. None for a test split without labels."""
         from rstyolo.commands import val
 
         options = self._options(ValOptions, keys, model=self._weights.file())

@@ -127,7 +127,10 @@ def settings(context: typer.Context) -> None:
     from rstyolo.utils.files import DEFAULT_PROJECT, cache_folder
 
     if context.args:
-        raise UserError("rstyolo stores no settings: project= chooses where runs go, and RSTYOLO_CACHE the cache")
+        raise UserError(
+            "rstyolo stores no settings: project= chooses where runs go, loggers= where metrics go, "
+            "and RSTYOLO_CACHE the cache"
+        )
     console.note(f"runs_dir: {Path(DEFAULT_PROJECT).absolute()} (project= changes it)")
     console.note(f"cache_dir: {cache_folder('')} (RSTYOLO_CACHE changes it)")
 

@@ -30,7 +30,7 @@ STOCK_DEFAULTS = {
 }
 _SET_BY_AUTO_OPTIMIZER = ("lr0", "momentum", "weight_decay")
 _OF_THE_OLD_RUN = ("save_dir", "exist_ok", "resume", "cfg")
-_OF_THE_OLD_MODE = ("name", "batch", "save")
+_OF_THE_OLD_MODE = ("name", "batch", "save", "rect")
 
 
 def is_stock_default(name: str, value: object) -> bool:

@@ -21,7 +21,8 @@ class Augmentation:
     hsv_s: float = key(0.5, help="change saturation by up to this share", low=0, high=1)
     hsv_v: float = key(0.3, help="change brightness by up to this share", low=0, high=1)
     mosaic: float = key(0.0, help="chance that an image is made of four", low=0, high=1)
-    close_mosaic: int = key(10, help="make no mosaics in this many last epochs", low=0)
+    mixup: float = key(0.0, help="chance that an image is blended with another", low=0, high=1)
+    close_mosaic: int = key(10, help="no mosaic or mixup in this many last epochs", low=0)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,11 +33,13 @@ class Schedule:
     time: float | None = key(None, help="train for this many hours, in place of epochs", low=1e-6)
     patience: int = key(100, help="stop after this many epochs with no better mAP50-95; 0 never stops", low=0)
     batch: int = key(-1, help="images a step, over all devices; -1 is 8 on a CPU and 16 for each GPU", low=-1)
-    optimizer: Literal["auto", "muon", "adamw", "sgd"] = key("auto", help="auto is muon")
+    optimizer: Literal["auto", "muon", "musgd", "sgd", "adamw", "adam", "adamax", "nadam", "radam", "rmsprop"] = key(
+        "auto", help="auto is muon"
+    )
     lr0: float | None = key(None, help="peak learning rate; chosen by optimizer and length if not given", low=0)
     lrf: float = key(0.01, help="final learning rate, as a share of lr0", low=0, high=1)
     cos_lr: bool = key(False, help="lower the learning rate along a cosine, not a line")
-    momentum: float = key(0.9, help="of Muon and SGD; AdamW's first beta", low=0.01, high=0.999)
+    momentum: float = key(0.9, help="of the optimizer; the first beta of Adam and its kin", low=0.01, high=0.999)
     weight_decay: float | None = key(None, help="on kernels; chosen by optimizer if not given", low=0)
     warmup_epochs: float = key(1.0, help="epochs over which the learning rate rises", low=0)
 
@@ -63,6 +66,7 @@ class Start:
     gsd: float | None = key(None, help="metres for one pixel of the images; else from their georeferencing", low=1e-9)
     bands: tuple[int, ...] | None = key(None, help="one or three bands of the files, from 1, as red, green, blue")
     fraction: float = key(1.0, help="train on this share of the training images", low=1e-6, high=1)
+    single_cls: bool = key(False, help="learn all classes as one, with no symmetry: or round:")
     freeze: int | tuple[int, ...] = key(0, help="do not train this many first layers, or the listed layers", low=0)
     seed: int = key(0, help="the same seed gives the same weights on a CPU", low=0)
 

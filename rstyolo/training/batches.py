@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 import torch
 from torch import Tensor
@@ -30,6 +31,7 @@ from rstyolo.utils import console
 
 _HEADROOM = 1.5  # images are kept this much larger than imgsz, so that a warped view is as sharp as one at prediction
 _MIRRORED_PAIRS = 0.3
+_MIXUP_BETA = 32.0  # as in Ultralytics: both images keep about half their contrast, so all labels stay visible
 
 
 class Batch(NamedTuple):
@@ -50,7 +52,7 @@ class BatchIndices(NamedTuple):
 
     epoch: int
     indices: list[int]
-    mosaic: bool
+    mosaic: bool  # whether images may be joined, by mosaic or mixup
 
 
 class _View(NamedTuple):
@@ -136,7 +138,7 @@ class AugmentedDataset(torch.utils.data.Dataset[Batch]):
             if self.options.supervision == "hbb":
                 warped = self._paired_views(sample_index, rng)
             else:
-                warped = [self._view(sample_index, key.mosaic, rng)]
+                warped = [self._mixed_view(sample_index, key.mosaic, rng)]
             views += [view._replace(image=jitter_colour(view.image, self.options, rng)) for view in warped]
         return _collate(views, len(key.indices))
 
@@ -190,6 +192,16 @@ class AugmentedDataset(torch.utils.data.Dataset[Batch]):
         instances = concatenate(parts)
         boxes = fold_angles(instances.boxes, instances.classes, self.meta.symmetry)  # one answer for one appearance
         return _View(canvas, instances._replace(boxes=boxes))
+
+    def _mixed_view(self, index: int, mosaic: bool, rng: np.random.Generator) -> _View:
+        """A view that, by the chance ``mixup``, is blended with one of a random image and has the labels of both."""
+        view = self._view(index, mosaic, rng)
+        if not (mosaic and self.options.mixup) or rng.random() >= self.options.mixup:
+            return view
+        other = self._view(int(rng.integers(len(self.samples))), mosaic, rng)
+        share = rng.beta(_MIXUP_BETA, _MIXUP_BETA)
+        image = cv2.addWeighted(view.image, share, other.image, 1 - share, 0)
+        return _View(image, concatenate([view.instances, other.instances]))
 
     def _paired_views(self, index: int, rng: np.random.Generator) -> list[_View]:
         """Two views that differ by a turn. Their margins are reflected, since a grey frame would give the turn away."""

@@ -1,7 +1,7 @@
 """Which optimiser moves which weights, and how fast."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 import torch
@@ -10,9 +10,25 @@ from torch import Tensor, nn
 from rstyolo.backends.devices import fast_dtype
 from rstyolo.options.train import Schedule
 from rstyolo.training.muon import Muon
+from rstyolo.utils.offline import import_ultralytics
 
-_LEARNING_RATES = {"muon": 0.01, "adamw": 0.002, "sgd": 0.01}
-_WEIGHT_DECAYS = {"muon": 0.05, "adamw": 0.05, "sgd": 0.0005}
+
+class _Defaults(NamedTuple):
+    lr: float
+    weight_decay: float  # large where it is decoupled, and small where it is added to the gradient
+
+
+_DEFAULTS = {
+    "muon": _Defaults(lr=0.01, weight_decay=0.05),
+    "musgd": _Defaults(lr=0.01, weight_decay=0.0005),
+    "sgd": _Defaults(lr=0.01, weight_decay=0.0005),
+    "adamw": _Defaults(lr=0.002, weight_decay=0.05),
+    "adam": _Defaults(lr=0.002, weight_decay=0.0005),
+    "adamax": _Defaults(lr=0.002, weight_decay=0.0005),
+    "nadam": _Defaults(lr=0.002, weight_decay=0.0005),
+    "radam": _Defaults(lr=0.002, weight_decay=0.0005),
+    "rmsprop": _Defaults(lr=0.0002, weight_decay=0.0005),  # its momentum is a sum, about ten times Adam's mean
+}
 _ADAM_SHARE = 0.4  # beside Muon, AdamW moves the other weights at this share of its rate
 _SHORT_RUN = 4000  # steps; longer runs start slower, by the fourth root of their length
 _BACKBONE_SHARE = 0.2  # of the learning rate, for a pretrained backbone
@@ -71,13 +87,13 @@ def _hidden_kernels(model: nn.Module) -> set[Tensor]:
 
 
 def _automatic_lr(name: str, steps: int, fine_tuning: bool) -> float:
-    lr = _LEARNING_RATES[name] * min(1, _SHORT_RUN / steps) ** 0.25
+    lr = _DEFAULTS[name].lr * min(1, _SHORT_RUN / steps) ** 0.25
     if fine_tuning:  # the full rate undoes what the start knows, and a short run has no time to learn it again
         lr *= min(max((steps / _SHORT_RUN) ** 0.5, 0.2), 0.5)
     return lr
 
 
-def _groups(weights: list[Tensor], backbone: set[Tensor], lr: float, decay: float) -> list[dict[str, Any]]:
+def _groups(weights: Sequence[Tensor], backbone: set[Tensor], lr: float, decay: float) -> list[dict[str, Any]]:
     """Return the groups for one optimiser. Stored momenta follow the order of the weights in them."""
     new = [weight for weight in weights if weight not in backbone]
     pretrained = [weight for weight in weights if weight in backbone]
@@ -86,6 +102,33 @@ def _groups(weights: list[Tensor], backbone: set[Tensor], lr: float, decay: floa
         groups.append({"params": [weight for weight in part if weight.ndim > 1], "lr": part_lr, "weight_decay": decay})
         groups.append({"params": [weight for weight in part if weight.ndim <= 1], "lr": part_lr, "weight_decay": 0.0})
     return [group for group in groups if group["params"]]
+
+
+def _musgd(groups: list[dict[str, Any]], momentum: float) -> torch.optim.Optimizer:
+    """Return Ultralytics' own optimiser, with the shares of Muon and SGD that its trainer uses."""
+    import_ultralytics()
+    from ultralytics.optim import MuSGD
+
+    groups = [group | {"use_muon": group["params"][0].ndim > 1} for group in groups]
+    return MuSGD(groups, momentum=momentum, nesterov=True, muon=0.2, sgd=1.0)
+
+
+def _named_optimizer(
+    name: str, groups: list[dict[str, Any]], momentum: float, device: torch.device
+) -> torch.optim.Optimizer:
+    fused = device.type in ("cpu", "cuda")  # on MPS the plain kernels are the better tried
+    betas = (momentum, 0.99)
+    builders: dict[str, Callable[[], torch.optim.Optimizer]] = {
+        "musgd": lambda: _musgd(groups, momentum),
+        "sgd": lambda: torch.optim.SGD(groups, momentum=momentum, nesterov=True, fused=fused),
+        "adamw": lambda: torch.optim.AdamW(groups, betas=betas, fused=fused),
+        "adam": lambda: torch.optim.Adam(groups, betas=betas, fused=fused),
+        "adamax": lambda: torch.optim.Adamax(groups, betas=betas),
+        "nadam": lambda: torch.optim.NAdam(groups, betas=betas),
+        "radam": lambda: torch.optim.RAdam(groups, betas=betas),
+        "rmsprop": lambda: torch.optim.RMSprop(groups, momentum=momentum),
+    }
+    return builders[name]()
 
 
 def build_optimizer(
@@ -103,7 +146,7 @@ def build_optimizer(
     """
     name = "muon" if schedule.optimizer == "auto" else schedule.optimizer
     lr = _automatic_lr(name, steps, fine_tuning) if schedule.lr0 is None else schedule.lr0
-    decay = _WEIGHT_DECAYS[name] if schedule.weight_decay is None else schedule.weight_decay
+    decay = _DEFAULTS[name].weight_decay if schedule.weight_decay is None else schedule.weight_decay
 
     backbone = set(pretrained_backbone)
     trained = [weight for weight in model.parameters() if weight.requires_grad]
@@ -117,11 +160,7 @@ def build_optimizer(
         optimizers.append(Muon(groups, lr=lr, momentum=schedule.momentum, weight_decay=decay, dtype=dtype))
         lr *= _ADAM_SHARE
     groups = _groups(others, backbone, lr, decay)
-    fused = device.type in ("cpu", "cuda")  # on MPS the plain kernels are the better tried
-    if name == "sgd":
-        optimizers.append(torch.optim.SGD(groups, lr=lr, momentum=schedule.momentum, nesterov=True, fused=fused))
-    else:
-        optimizers.append(torch.optim.AdamW(groups, lr=lr, betas=(schedule.momentum, 0.99), fused=fused))
+    optimizers.append(_named_optimizer("adamw" if name == "muon" else name, groups, schedule.momentum, device))
     return CombinedOptimizer(optimizers)
 
 

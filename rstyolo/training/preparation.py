@@ -15,6 +15,7 @@ from rstyolo.data.radiometry import fit_imagery
 from rstyolo.data.records import Dataset, Sample
 from rstyolo.data.scale import Scale, choose_scale, describe, given_scale, remember_scale, whole_strides
 from rstyolo.data.tiling import tile_samples
+from rstyolo.evaluation.classes import as_one_class
 from rstyolo.geometry.tiles import check_overlap, default_overlap
 from rstyolo.loading import find_model
 from rstyolo.models.checkpoint import Checkpoint, load_checkpoint, read_checkpoint
@@ -35,7 +36,7 @@ from rstyolo.utils.errors import UserError
 
 _STARVED = 2.5  # a model that needs this many times its imgsz would lose the small objects
 _FOR_YAMLS = {"imgsz", "bands", "heading", "epochs", "batch", "supervision", "degrees", "turned", "scale", "translate"}
-_FOR_YAMLS |= {"fliplr", "flipud", "hsv_h", "hsv_s", "hsv_v", "mosaic", "close_mosaic"}
+_FOR_YAMLS |= {"fliplr", "flipud", "hsv_h", "hsv_s", "hsv_v", "mosaic", "mixup", "close_mosaic"}
 
 
 @dataclass(frozen=True)
@@ -59,8 +60,8 @@ def _check(options: TrainOptions, dataset: Dataset) -> None:
         raise UserError(f"the training images have no labels; see what was read: rstyolo inspect data={options.data}")
     if options.heading and not (dataset.headed and dataset.headings):
         raise UserError("heading=True needs labels that say which end is the front, and these do not")
-    if options.supervision == "hbb" and (options.heading or options.mosaic or options.turned):
-        raise UserError("supervision=hbb makes its own views, and cannot go with heading, mosaic or turned")
+    if options.supervision == "hbb" and (options.heading or options.mosaic or options.mixup or options.turned):
+        raise UserError("supervision=hbb makes its own views, and cannot go with heading, mosaic, mixup or turned")
     if options.supervision == "hbb" and options.angle_coder in ("raw", "csl"):
         raise UserError("supervision=hbb needs an angle code that is continuous: rst, psc or psc-dual")
     if options.supervision == "obb" and all_upright(dataset.splits["train"]):
@@ -158,6 +159,14 @@ def _with_inherited(options: TrainOptions, inherited: dict[str, object], dataset
     return replace(options, **{name: getattr(checked, name) for name in defaults.keys() - options.given})
 
 
+def with_trained_classes(options: TrainOptions, dataset: Dataset) -> Dataset:
+    """Return the dataset with all classes joined into one, if ``single_cls=`` asks for that."""
+    if not options.single_cls:
+        return dataset
+    joined, _ = as_one_class(dataset, [])
+    return replace(joined, splits={split: as_one_class(dataset, own)[1] for split, own in dataset.splits.items()})
+
+
 def training_samples(options: TrainOptions, dataset: Dataset) -> list[Sample]:
     """Return the share of the training images that ``fraction=`` asks for."""
     samples = dataset.splits["train"]
@@ -210,6 +219,7 @@ def seeded(seed: int) -> Iterator[None]:
 
 def prepare(options: TrainOptions, dataset: Dataset, world: World, last: Path | None) -> RunSetup:
     """Return the setup for these keys, going on from the checkpoint ``last`` if there is one."""
+    dataset = with_trained_classes(options, dataset)
     if not last:
         weights, inherited = starting_point(options)
         options = _with_inherited(options, inherited, dataset)

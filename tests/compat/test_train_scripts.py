@@ -34,10 +34,11 @@ def test_the_trainer_names_the_files_of_the_run(model):
     assert trainer.args.epochs == 1 and trainer.metrics["metrics/mAP50(B)"] == model.metrics.box.map50
 
 
-def test_a_stock_checkpoint_is_fine_tuned_on_dota8(stock, dota):
+def test_a_stock_checkpoint_is_fine_tuned_on_dota8_and_predicts_from_a_url(stock, dota, url):
     model = YOLO("yolo26n-obb.pt")
     model.train(**QUICK | {"data": "dota8.yaml"})
     assert len(model.names) == 15 and model.names[0] == "plane"
+    assert model(f"{url}/a.png")[0].names == model.names
 
 
 def test_a_yaml_with_loaded_weights_starts_from_them(model):
@@ -85,6 +86,37 @@ def test_the_usual_keys_reach_the_run(model, keys):
     assert {name: str(stored[name]).lower().removesuffix(".0") for name in plain} == {
         name: str(value).lower().removesuffix(".0") for name, value in plain.items()
     }
+
+
+@pytest.mark.parametrize("name", ["Adam", "MuSGD"])
+def test_the_named_optimizer_trains(model, name):
+    used = []
+    model.add_callback("on_train_epoch_end", lambda trainer: used.extend(trainer.optimizer.optimizers))
+    model.train(**QUICK, optimizer=name)
+    assert [type(optimizer).__name__ for optimizer in used] == [name] and used[0].state
+
+
+def test_mixup_changes_what_is_learnt():
+    models = YOLO("model.yaml"), YOLO("model.yaml")
+    for model, mixup in zip(models, (0.0, 1.0), strict=True):
+        model.train(**QUICK, mixup=mixup, close_mosaic=0)
+    plain, mixed = (model.model.model[0].bn.running_var for model in models)
+    assert not torch.equal(plain, mixed)
+
+
+def test_all_classes_are_learnt_as_one(model):
+    labels = sum(len(file.read_text().splitlines()) for file in Path("labels/val").glob("*.txt"))
+    assert model.train(**QUICK, single_cls=True).nt_per_class.tolist() == [labels]
+    assert model.names == {0: "object"}
+    assert model.val(plots=False).nt_per_class.tolist() == [labels]
+
+
+def test_each_dataset_of_a_list_gets_a_run_from_the_same_weights(model, dota):
+    scores = model.train(**QUICK | {"data": ["datasets/../data.yaml", "dota8.yaml"]})
+    assert list(scores) == [Path.cwd().name, "dota8"] and scores[Path.cwd().name]["fitness"] > 0
+    for name in scores:
+        assert yaml.safe_load(Path("runs/obb/multitrain", name, "args.yaml").read_text())["model"] == "best.pt"
+    assert len(YOLO("runs/obb/multitrain/dota8/weights/best.pt").names) == 15 != len(model.names)
 
 
 def test_training_events_come_in_order(model):

@@ -50,7 +50,7 @@ def test_the_listed_defaults_are_those_of_the_pinned_release():
     ("mode", "theirs", "ours"),
     [
         ("train", {"cache": "ram", "save_period": -1}, {"cache": True, "save_period": 0}),
-        ("train", {"amp": "fp32", "shear": 0.0, "rect": "False", "mixup": "0", "task": "obb"}, {"amp": False}),
+        ("train", {"amp": "fp32", "shear": 0.0, "rect": "False", "cutmix": "0", "task": "obb"}, {"amp": False}),
         ("val", {"workers": 0, "dnn": False, "quantize": "fp16"}, {"half": True}),
         ("predict", {"hide_labels": True, "line_thickness": 2}, {"show_labels": False, "line_width": 2}),
         ("predict", {"save_dir": Path("out/today")}, {"project": "out", "name": "today", "exist_ok": True}),
@@ -77,12 +77,12 @@ def test_a_value_that_would_have_no_effect_is_refused_with_advice(mode, name, va
 
 
 def test_an_old_run_gives_what_applies_and_one_list_of_the_rest(capsys):
-    options = from_old_run("train", mixup=0.2, batch=0.7, resume="/old/last.pt", v5loader=False)
+    options = from_old_run("train", cutmix=0.2, batch=0.7, resume="/old/last.pt", v5loader=False)
     assert (options.data, options.epochs, options.imgsz, options.degrees) == ("ships.yaml", 30, 1024, 0)
     assert (options.lr0, options.weight_decay, options.resume, options.project) == (None, None, False, None)
     report = capsys.readouterr().err
     assert report.count("Warning") == 1
-    for listed in ("lr0=0.01", "mixup=0.2", "batch=0.7", "iou=0.7", "degrees=0.0", "resume=", "v5loader"):
+    for listed in ("lr0=0.01", "cutmix=0.2", "batch=0.7", "iou=0.7", "degrees=0.0", "resume=", "v5loader"):
         assert listed in report
     assert "epochs=30" not in report and "shear" not in report
 

@@ -79,3 +79,19 @@ def test_upright_labels_without_the_option_are_pointed_out(capsys):
         write(f"set/labels/{name}.txt", "0 0.5 0.5 0.4 0.2")
     run("train", data="set", **TINY)
     assert "supervision=hbb" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(("mixup", "joining", "share"), [(1, True, 1), (0.5, True, 0.5), (1, False, 0)])
+def test_mixup_blends_two_images_and_keeps_the_labels_of_both(mixup, joining, share):
+    for name, grey in (("dark", 0), ("light", 200)):
+        write(f"set/{name}.png", np.full((64, 64, 3), grey, np.uint8))
+        write(f"set/{name}.txt", f"20 20 44 20 44 40 20 40 {name} 0")
+    options = TrainOptions(mixup=mixup, hsv_s=0, hsv_v=0)
+    samples = read("set")[1] * 50
+    batch = AugmentedDataset(samples, ModelMetadata(("dark", "light"), 64), options)[
+        BatchIndices(0, list(range(100)), joining)
+    ]
+    for index, image in enumerate(batch.images):
+        lightness = batch.classes[batch.batch_idx == index].float().mean().item()
+        assert image[32, 32, 0].item() == pytest.approx(200 * lightness, abs=45 if lightness == 0.5 else 1)
+    assert len(batch.classes) == pytest.approx(100 + 100 * share, abs=12 if share == 0.5 else 0)

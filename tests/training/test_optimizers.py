@@ -1,3 +1,5 @@
+import copy
+
 import numpy as np
 import pytest
 import torch
@@ -58,3 +60,27 @@ def test_the_learning_rate_warms_up_then_falls_along_a_line_or_a_cosine():
     assert lr_factor(line, progress=1 / 3, epochs_done=33) == pytest.approx(1 - 0.8 / 3)
     assert lr_factor(cosine, progress=1 / 3, epochs_done=33) == pytest.approx(1 - 0.8 / 4)
     assert lr_factor(cosine, progress=1.1, epochs_done=110) == pytest.approx(0.2)
+
+
+@pytest.mark.parametrize("name", ["musgd", "sgd", "adamw", "adam", "adamax", "nadam", "radam", "rmsprop"])
+def test_each_named_optimiser_is_that_one_and_learns_and_resumes_exactly(name):
+    torch.manual_seed(0)
+    inputs = torch.randn(8, 4, 5, 5)
+    models = [torch.nn.Conv2d(4, 4, 1) for _ in range(2)]
+    first, second = (build_optimizer(model, Schedule(optimizer=name), 100, torch.device("cpu")) for model in models)
+
+    def step(model, optimizer):
+        loss = (model(inputs) - inputs).square().mean()
+        loss.backward()
+        optimizer.step()
+        optimizer.zero_grad()
+        return loss.item()
+
+    losses = [step(models[0], first) for _ in range(20)]
+    models[1].load_state_dict(models[0].state_dict())
+    second.load_state_dict(copy.deepcopy(first.state_dict()))
+    step(models[0], first)
+    step(models[1], second)
+    assert [type(optimizer).__name__.lower() for optimizer in first.optimizers] == [name]
+    assert losses[-1] < losses[0]
+    assert torch.equal(models[0].weight, models[1].weight)
