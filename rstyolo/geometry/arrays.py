@@ -31,7 +31,8 @@ def repeat_rows(array: Array, count: int) -> Array:
 def interpolate(x: Array, knots: Sequence[tuple[float, float]]) -> Array:
     """Evaluate the piecewise linear function through (x, y) knots, which is level beyond its ends."""
     if namespace(x) is np:
-        return np.interp(x, *zip(*knots, strict=True))
+        knot_x, knot_y = zip(*knots, strict=True)
+        return np.interp(x, knot_x, knot_y)
     y = x * 0 + knots[0][1]
     for (x0, y0), (x1, y1) in pairwise(knots):
         y = y + (y1 - y0) * ((x - x0) / max(x1 - x0, 1e-9)).clip(0, 1)

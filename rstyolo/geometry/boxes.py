@@ -37,7 +37,9 @@ def align_to_angle(boxes: Array, angles: Array) -> Array:
 def symmetry_periods(classes: Array, symmetry: tuple[int, ...], like: Array) -> Array:
     """Return the (N,) turns after which the boxes of objects fit them again, given each class's order of symmetry."""
     periods = [math.tau / math.lcm(order or 1, 2) for order in symmetry]
-    return constant(periods, like)[classes] if periods else like[:, 0] * 0 + math.pi
+    if not periods:
+        return like[:, 0] * 0 + math.pi
+    return constant(periods, like)[classes]
 
 
 def fold_angles(boxes: Array, classes: Array, symmetry: tuple[int, ...]) -> Array:
@@ -45,19 +47,22 @@ def fold_angles(boxes: Array, classes: Array, symmetry: tuple[int, ...]) -> Arra
     if not any(symmetry):
         return boxes
     periods = symmetry_periods(classes, symmetry, boxes)
-    return namespace(boxes).concatenate((boxes[:, :4], wrap(boxes[:, 4], periods)[:, None]), 1)
+    theta = wrap(boxes[:, 4], periods)
+    return namespace(boxes).concatenate((boxes[:, :4], theta[:, None]), 1)
 
 
 def snap_heading(boxes: Array, directions: Array) -> Array:
     """Return the one of each box's four directions that is nearest to ``directions``, in [0, 2π)."""
-    return wrap(align_to_angle(boxes, directions)[..., 4] - math.pi, 2 * math.pi) + math.pi
+    nearest = align_to_angle(boxes, directions)[..., 4]
+    return wrap(nearest - math.pi, 2 * math.pi) + math.pi
 
 
 def corner_offsets(w: Array, h: Array, theta: Array) -> tuple[Array, Array]:
     """Return x and y, each (4, ...), of the corners about the centre: clockwise on screen from (−w/2, −h/2)."""
     xp = namespace(theta)
     cos, sin = xp.cos(theta) / 2, xp.sin(theta) / 2
-    x0, y0, x1, y1 = h * sin - w * cos, -w * sin - h * cos, h * sin + w * cos, w * sin - h * cos
+    x0, y0 = h * sin - w * cos, -w * sin - h * cos
+    x1, y1 = h * sin + w * cos, w * sin - h * cos
     return xp.stack((x0, x1, -x0, -x1)), xp.stack((y0, y1, -y0, -y1))
 
 
@@ -66,7 +71,8 @@ def to_corners(boxes: np.ndarray, headings: np.ndarray | None = None) -> np.ndar
     if headings is not None:
         boxes = align_to_angle(boxes, headings + QUARTER_TURN)
     x, y = corner_offsets(boxes[..., 2], boxes[..., 3], boxes[..., 4])
-    return np.moveaxis(np.stack((x + boxes[..., 0], y + boxes[..., 1]), -1), 0, -2)
+    corners = np.stack((x + boxes[..., 0], y + boxes[..., 1]), -1)  # (4, ..., 2)
+    return np.moveaxis(corners, 0, -2)
 
 
 def from_corners(corners: np.ndarray) -> np.ndarray:
@@ -74,18 +80,22 @@ def from_corners(corners: np.ndarray) -> np.ndarray:
     points = np.asarray(corners, dtype=np.float64).reshape(-1, 4, 2)
     origin = points.mean(1)
     x, y = np.ascontiguousarray((points - origin[:, None]).transpose(2, 1, 0))
-    best, least = np.zeros((5, len(points))), np.full(len(points), np.inf)
+    best = np.zeros((5, len(points)))
+    least_area = np.full(len(points), np.inf)
     for start, end in ((0, 1), (1, 2), (2, 3), (3, 0), (0, 2), (1, 3)):  # one side lies along an edge of the hull
         theta = np.arctan2(y[end] - y[start], x[end] - x[start])
         cos, sin = np.cos(theta), np.sin(theta)
         u, v = x * cos + y * sin, y * cos - x * sin
         u0, u1, v0, v1 = u.min(0), u.max(0), v.min(0), v.max(0)
-        mid_u, mid_v, area = (u0 + u1) / 2, (v0 + v1) / 2, (u1 - u0) * (v1 - v0)
+        mid_u, mid_v = (u0 + u1) / 2, (v0 + v1) / 2
+        cx, cy = mid_u * cos - mid_v * sin, mid_u * sin + mid_v * cos
+        w, h = u1 - u0, v1 - v0
         # Two edges of a skewed quadrilateral often tie exactly. The thinner fit wins, whichever corner came first.
-        area = area * (1 + 1e-4 * np.minimum(u1 - u0, v1 - v0) / (u1 - u0 + v1 - v0 + 1e-300))
-        better = area < least * (1 - 1e-12)
-        fit = mid_u * cos - mid_v * sin, mid_u * sin + mid_v * cos, u1 - u0, v1 - v0, theta
-        best, least = np.where(better, fit, best), np.where(better, area, least)
+        tie_breaker = 1e-4 * np.minimum(w, h) / (w + h + 1e-300)
+        area = w * h * (1 + tie_breaker)
+        is_smaller = area < least_area * (1 - 1e-12)
+        best = np.where(is_smaller, (cx, cy, w, h, theta), best)
+        least_area = np.where(is_smaller, area, least_area)
     best[:2] += origin.T
     return canonical(best.T)
 
@@ -99,15 +109,18 @@ def first_edge_heading(corners: np.ndarray, boxes: np.ndarray) -> np.ndarray:
 def envelopes(boxes: Array) -> Array:
     """Return the upright (..., 4) x0, y0, x1, y1 round each box."""
     xp = namespace(boxes)
-    cos, sin = abs(xp.cos(boxes[..., 4])) / 2, abs(xp.sin(boxes[..., 4])) / 2
-    x, y = boxes[..., 2] * cos + boxes[..., 3] * sin, boxes[..., 2] * sin + boxes[..., 3] * cos
-    return xp.stack((boxes[..., 0] - x, boxes[..., 1] - y, boxes[..., 0] + x, boxes[..., 1] + y), -1)
+    cx, cy, w, h, theta = (boxes[..., column] for column in range(5))
+    cos, sin = abs(xp.cos(theta)) / 2, abs(xp.sin(theta)) / 2
+    half_width = w * cos + h * sin
+    half_height = w * sin + h * cos
+    return xp.stack((cx - half_width, cy - half_height, cx + half_width, cy + half_height), -1)
 
 
 def to_box_frame(x: Array, y: Array, boxes: Array) -> tuple[Array, Array]:
     """Express points in the frame of boxes: u along side w and v along side h, from the centre."""
     xp = namespace(boxes)
-    cos, sin, dx, dy = xp.cos(boxes[..., 4]), xp.sin(boxes[..., 4]), x - boxes[..., 0], y - boxes[..., 1]
+    cos, sin = xp.cos(boxes[..., 4]), xp.sin(boxes[..., 4])
+    dx, dy = x - boxes[..., 0], y - boxes[..., 1]
     return dx * cos + dy * sin, dy * cos - dx * sin
 
 
@@ -121,4 +134,5 @@ def transform_boxes(boxes: np.ndarray, matrix: np.ndarray) -> np.ndarray:
     """Carry (N, 5) boxes through a (2, 3) map that shifts, turns, mirrors and scales both axes alike."""
     scale = math.sqrt(abs(matrix[0, 0] * matrix[1, 1] - matrix[0, 1] * matrix[1, 0]))
     centres = boxes[:, :2] @ matrix[:, :2].T + matrix[:, 2]
-    return np.column_stack((centres, boxes[:, 2:4] * scale, wrap(transform_angles(boxes[:, 4], matrix))))
+    theta = wrap(transform_angles(boxes[:, 4], matrix))
+    return np.column_stack((centres, boxes[:, 2:4] * scale, theta))

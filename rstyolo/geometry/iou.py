@@ -27,7 +27,8 @@ def band_crossings(start: Array, step: Array, half: Array) -> tuple[Array, Array
     """Return the t at which ``start + t·step`` enters and leaves the band ±half; they may lie outside [0, 1]."""
     xp = namespace(start)
     step = xp.where(abs(step) < _TINY, _TINY, step)
-    middle, reach = -start / step, half / abs(step)
+    middle = -start / step
+    reach = half / abs(step)
     return middle - reach, middle + reach
 
 
@@ -41,28 +42,38 @@ def _shared_area(u: Array, v: Array, boxes: Array) -> Array:
     du, dv = edge_steps(u), edge_steps(v)
     t0, t1 = (t.clip(0, 1) for t in band_crossings(v, dv, half_h))  # clamp(v) changes only between these
     s0, s1 = (_clamp(s, t0, t1) for s in band_crossings(u, du, half_w))  # and clamp(u) only between these
-    u0, u1, middle = _clamp(u + s0 * du, -half_w, half_w), _clamp(u + s1 * du, -half_w, half_w), (s0 + s1) / 2
-    return abs((dv * (u0 * (middle - t0) + u1 * (t1 - middle))).sum(0))
+    u0 = _clamp(u + s0 * du, -half_w, half_w)
+    u1 = _clamp(u + s1 * du, -half_w, half_w)
+    # From u0 to u1, clamp(u) is a straight ramp, which has the integral of a step at its middle.
+    middle = (s0 + s1) / 2
+    edge_integrals = dv * (u0 * (middle - t0) + u1 * (t1 - middle))
+    return abs(edge_integrals.sum(0))
 
 
-def _ratio(shared: Array, total: Array) -> Array:
-    return (shared / (total - shared).clip(_TINY, None)).clip(0, 1)
+def _area(boxes: Array) -> Array:
+    return boxes[..., 2] * boxes[..., 3]
+
+
+def _over_union(shared: Array, summed_areas: Array) -> Array:
+    union = (summed_areas - shared).clip(_TINY, None)
+    return (shared / union).clip(0, 1)
 
 
 def intersection(a: Array, b: Array) -> Array:
     """Return the area that (..., 5) boxes share, pair by pair."""
     shared = _shared_area(*outline_in_frame(a, b), b)
     xp = namespace(shared)
-    return xp.minimum(shared, xp.minimum(a[..., 2] * a[..., 3], b[..., 2] * b[..., 3]))  # rounding, on flat boxes
+    smaller_area = xp.minimum(_area(a), _area(b))
+    return xp.minimum(shared, smaller_area)  # rounding can exceed it, on flat boxes
 
 
 def box_iou(a: Array, b: Array) -> Array:
     """Return the true IoU of (..., 5) boxes, pair by pair; 0 where either has no area."""
-    return _ratio(intersection(a, b), a[..., 2] * a[..., 3] + b[..., 2] * b[..., 3])
+    return _over_union(intersection(a, b), _area(a) + _area(b))
 
 
 def polygon_iou(polygons: Array, boxes: Array) -> Array:
     """Return the true IoU of (N, P, 2) simple polygons, of either winding, with (N, 5) boxes, pair by pair."""
     u, v = to_box_frame(polygons[..., 0].T, polygons[..., 1].T, boxes)
-    area = abs((u * edge_steps(v) - v * edge_steps(u)).sum(0)) / 2
-    return _ratio(_shared_area(u, v, boxes), area + boxes[..., 2] * boxes[..., 3])
+    area = abs((u * edge_steps(v) - v * edge_steps(u)).sum(0)) / 2  # the shoelace formula
+    return _over_union(_shared_area(u, v, boxes), area + _area(boxes))

@@ -1,38 +1,69 @@
 """Find the pairs of boxes that can overlap, without an all-pairs matrix."""
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
 _DENSE = 1 << 16  # comparing this many pairs at once costs about as much as one more split
-_CHUNK = 1 << 13  # pairs measured at a time: the temporaries stay in the processor's cache
+_CHUNK = 1 << 13  # pairs measured at a time: the temporaries stay in the CPU's cache
 
 
-def _meet(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+class _Envelopes(NamedTuple):
+    """Some of the envelopes, with their places in the whole list."""
+
+    indices: np.ndarray  # (N,)
+    bounds: np.ndarray  # (4, N) x0, y0, x1, y1
+
+    def take(self, positions: np.ndarray) -> "_Envelopes":
+        return _Envelopes(self.indices[positions], self.bounds.take(positions, 1))
+
+
+def _indexed(bounds: np.ndarray) -> _Envelopes:
+    return _Envelopes(np.arange(len(bounds)), np.ascontiguousarray(bounds.T))
+
+
+def _intersect(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     return (a[0] < b[2]) & (b[0] < a[2]) & (a[1] < b[3]) & (b[1] < a[3])
 
 
+def _halves(envelopes: _Envelopes) -> list[_Envelopes]:
+    """Split at the median centre, along the axis on which the centres spread most."""
+    doubled_centres = envelopes.bounds[:2] + envelopes.bounds[2:]
+    axis = np.ptp(doubled_centres, axis=1).argmax()
+    order = np.argsort(doubled_centres[axis])
+    return [envelopes.take(half) for half in np.array_split(order, 2)]
+
+
 def overlapping_pairs(a: np.ndarray, b: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return indices (i, j), in no order, of all pairs of upright (N, 4) and (M, 4) envelopes that overlap."""
-    found = [(np.zeros(0, np.intp), np.zeros(0, np.intp))]
-    work = [(np.arange(len(a)), np.ascontiguousarray(a.T), np.arange(len(b)), np.ascontiguousarray(b.T))]
-    while work:
-        i, left, j, right = work.pop()
-        if len(i) * len(j) <= _DENSE or len(i) == 1:
-            rows, columns = np.divmod(np.flatnonzero(_meet(left[:, :, None], right[:, None])), max(len(j), 1))
-            found.append((i[rows], j[columns]))
+    """Return indices (i, j), in no order, of all pairs of upright (N, 4) and (M, 4) envelopes that overlap.
+
+    As in a k-d tree, ``a`` is halved until few enough of ``b`` lie near each part to compare all pairs.
+    """
+    i, j = [], []
+    stack = [(_indexed(a), _indexed(b))]
+    while stack:
+        part, near = stack.pop()
+        count, near_count = len(part.indices), len(near.indices)
+        if count * near_count <= _DENSE or count == 1:
+            overlaps = _intersect(part.bounds[:, :, None], near.bounds[:, None])
+            rows, columns = np.divmod(np.flatnonzero(overlaps), max(near_count, 1))
+            i.append(part.indices[rows])
+            j.append(near.indices[columns])
             continue
-        centres = left[:2] + left[2:]
-        for half in np.array_split(np.argsort(centres[np.ptp(centres, axis=1).argmax()]), 2):
-            part = left.take(half, 1)
-            near = np.flatnonzero(_meet(np.concatenate((part[:2].min(1), part[2:].max(1))), right))
-            work.append((i[half], part, j[near], right.take(near, 1)))
-    return np.concatenate([i for i, _ in found]), np.concatenate([j for _, j in found])
+        for half in _halves(part):
+            extent = np.concatenate((half.bounds[:2].min(1), half.bounds[2:].max(1)))
+            still_near = np.flatnonzero(_intersect(extent, near.bounds))
+            stack.append((half, near.take(still_near)))
+    return np.concatenate(i), np.concatenate(j)
 
 
 def measure_pairs(
     measure: Callable[[np.ndarray, np.ndarray], np.ndarray], a: np.ndarray, b: np.ndarray, i: np.ndarray, j: np.ndarray
 ) -> np.ndarray:
     """Return ``measure(a[i], b[j])``, worked out in pieces so that memory stays small."""
-    starts = range(0, max(len(i), 1), _CHUNK)
-    return np.concatenate([measure(a.take(i[k : k + _CHUNK], 0), b.take(j[k : k + _CHUNK], 0)) for k in starts])
+    values = []
+    for start in range(0, max(len(i), 1), _CHUNK):
+        chunk = slice(start, start + _CHUNK)
+        values.append(measure(a.take(i[chunk], 0), b.take(j[chunk], 0)))
+    return np.concatenate(values)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -35,6 +36,26 @@ def suppresses(overlap: Array, same_class: Array, threshold: float) -> Array:
     return (overlap > threshold) & (same_class | (overlap > SAME_OBJECT_IOU))
 
 
+class _Pairs(NamedTuple):
+    """Pairs of candidates in which the better one would suppress the worse, in order of the better one's score."""
+
+    better: np.ndarray  # positions in the list of better candidates
+    worse: np.ndarray  # positions in the list of worse candidates
+    overlap: np.ndarray
+
+    def select(self, rows: np.ndarray) -> "_Pairs":
+        return _Pairs(self.better[rows], self.worse[rows], self.overlap[rows])
+
+
+def _greedy_keep(pairs: _Pairs, count: int) -> np.ndarray:
+    """Tell which of ``count`` candidates are kept, given the pairs among them. A suppressed box suppresses nothing."""
+    keep = [True] * count
+    for better, worse in zip(pairs.better.tolist(), pairs.worse.tolist(), strict=True):
+        if keep[better]:
+            keep[worse] = False
+    return np.array(keep)
+
+
 def nms(
     boxes: np.ndarray,
     scores: np.ndarray,
@@ -45,41 +66,43 @@ def nms(
     """Keep each (N, 5) box unless a kept box with a higher score overlaps it by more than ``threshold``.
 
     With ``classes``, a box of another class must also overlap it by more than SAME_OBJECT_IOU.
-    The best remaining candidates are settled among themselves a block at a time, and only the survivors are compared
+    NMS runs on one block of the best remaining candidates at a time, and only the boxes that it keeps are compared
     with the rest, so the work follows the number of near neighbours. ``measure`` takes the better box first.
     """
     bounds = envelopes(boxes)
-    owner, overlap = np.arange(len(boxes)), np.ones(len(boxes))
-    waiting = np.argsort(-scores, kind="stable")
+    owner = np.arange(len(boxes))
+    overlap = np.ones(len(boxes))
 
-    def clashes(better: np.ndarray, worse: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def suppressing_pairs(better: np.ndarray, worse: np.ndarray) -> _Pairs:
         i, j = overlapping_pairs(bounds[better], bounds[worse])
         if better is worse:
-            i, j = i[i < j], j[i < j]
-        values = measure_pairs(measure, boxes, boxes, better[i], worse[j])
+            in_score_order = i < j
+            i, j = i[in_score_order], j[in_score_order]
+        overlaps = measure_pairs(measure, boxes, boxes, better[i], worse[j])
         same_class = True if classes is None else classes[better[i]] == classes[worse[j]]
-        hits = np.flatnonzero(suppresses(values, same_class, threshold))
-        hits = hits[np.argsort(i[hits], kind="stable")]
-        return i[hits], j[hits], values[hits]
+        rows = np.flatnonzero(suppresses(overlaps, same_class, threshold))
+        rows = rows[np.argsort(i[rows], kind="stable")]
+        return _Pairs(i, j, overlaps).select(rows)
 
-    def suppress(better: np.ndarray, worse: np.ndarray, i: np.ndarray, j: np.ndarray, values: np.ndarray) -> np.ndarray:
-        lost, first = np.unique(j, return_index=True)
-        owner[worse[lost]], overlap[worse[lost]] = better[i[first]], values[first]
-        return np.delete(worse, lost)
+    def suppress(better: np.ndarray, worse: np.ndarray, pairs: _Pairs) -> np.ndarray:
+        """Record the best box that suppresses each of ``worse``, and return those that none suppresses."""
+        suppressed, first_pair = np.unique(pairs.worse, return_index=True)
+        owner[worse[suppressed]] = better[pairs.better[first_pair]]
+        overlap[worse[suppressed]] = pairs.overlap[first_pair]
+        return np.delete(worse, suppressed)
 
-    kept, size = [waiting[:0]], _FIRST_BLOCK
-    while len(waiting):
-        block, waiting = waiting[:size], waiting[size:]
-        i, j, values = clashes(block, block)
-        alive = [True] * len(block)
-        for winner, loser in zip(i.tolist(), j.tolist(), strict=True):  # in order of the winner's score
-            if alive[winner]:
-                alive[loser] = False
-        real = np.array(alive)[i]
-        kept.append(suppress(block, block, i[real], j[real], values[real]))
-        if len(waiting):
-            waiting = suppress(kept[-1], waiting, *clashes(kept[-1], waiting))
-        size = min(4 * size, _LARGEST_BLOCK)
+    remaining = np.argsort(-scores, kind="stable")
+    kept = [np.zeros(0, np.intp)]
+    block_size = _FIRST_BLOCK
+    while len(remaining):
+        block, remaining = remaining[:block_size], remaining[block_size:]
+        pairs = suppressing_pairs(block, block)
+        is_kept = _greedy_keep(pairs, len(block))
+        survivors = suppress(block, block, pairs.select(is_kept[pairs.better]))
+        kept.append(survivors)
+        if len(remaining):
+            remaining = suppress(survivors, remaining, suppressing_pairs(survivors, remaining))
+        block_size = min(4 * block_size, _LARGEST_BLOCK)
     return Clusters(np.concatenate(kept), owner, overlap)
 
 
@@ -88,7 +111,11 @@ def vote(rows: np.ndarray, clusters: Clusters, weights: np.ndarray) -> np.ndarra
 
     Each voter is first turned by the multiple of 90° that brings it nearest its owner: a plain mean would ruin squares.
     """
-    weighted = np.column_stack((align_to_angle(rows, rows[clusters.owner, 4]), rows[:, 5:])) * weights[:, None]
-    cells = (clusters.owner[:, None] * rows.shape[1] + np.arange(rows.shape[1])).ravel()
-    sums = np.bincount(cells, weighted.ravel(), weighted.size).reshape(weighted.shape)
-    return sums[clusters.kept] / np.bincount(clusters.owner, weights)[clusters.kept, None]
+    aligned = align_to_angle(rows, rows[clusters.owner, 4])
+    weighted = np.column_stack((aligned, rows[:, 5:])) * weights[:, None]
+    # One bincount over the flattened table adds each row to its owner's, column by column.
+    columns = rows.shape[1]
+    owner_cells = clusters.owner[:, None] * columns + np.arange(columns)
+    sums = np.bincount(owner_cells.ravel(), weighted.ravel(), weighted.size).reshape(weighted.shape)
+    total_weights = np.bincount(clusters.owner, weights)
+    return sums[clusters.kept] / total_weights[clusters.kept, None]

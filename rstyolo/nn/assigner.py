@@ -31,7 +31,9 @@ class Assignment(NamedTuple):
 
     objects: Tensor  # indices of the objects
     anchors: Tensor  # indices into the batch's anchors, flattened
-    quality: Tensor  # the score to learn: the object's best IoU at its best anchor, less at others, 0 if outbid
+    quality: (
+        Tensor  # target score: the object's best IoU at its best anchor, less at others, 0 if another has it
+    )
 
 
 def _positions(counts: Tensor) -> tuple[Tensor, Tensor]:
@@ -103,6 +105,7 @@ def assign(
     """
     objects, anchors = candidates
     _, rank = _positions(torch.bincount(objects, minlength=len(targets)))
+    # Once the pairs are sorted by object and then by alignment, each object's best lie at these places.
     top = send((rank < TOP_K).nonzero()[:, 0], boxes.device)
     objects, anchors = send(objects, boxes.device), send(anchors, boxes.device)
 
@@ -115,8 +118,9 @@ def assign(
     objects, anchors, iou, alignment = objects[chosen], anchors[chosen], iou[chosen], alignment[chosen]
 
     fits_best = iou == _group_max(iou, anchors, len(boxes))
-    claim = fits_best * (objects + 1.0)  # the object's index settles ties
-    won = claim == _group_max(claim, anchors, len(boxes))
-    alignment, iou = alignment * won, iou * won
-    share = alignment / _group_max(alignment, objects, len(targets)).clamp(min=1e-30)
-    return Assignment(objects, anchors, share * _group_max(iou, objects, len(targets)))
+    priority = fits_best * (objects + 1.0)  # the object's index breaks ties
+    is_assigned = priority == _group_max(priority, anchors, len(boxes))
+    alignment, iou = alignment * is_assigned, iou * is_assigned
+    best_alignment = _group_max(alignment, objects, len(targets)).clamp(min=1e-30)
+    best_iou = _group_max(iou, objects, len(targets))
+    return Assignment(objects, anchors, alignment / best_alignment * best_iou)

@@ -9,20 +9,23 @@ from torch import Tensor
 from rstyolo.geometry.boxes import wrap
 from rstyolo.nn.gaussian import gwd_loss, kfiou_loss, kld_loss, probiou
 from rstyolo.nn.piou import piou_loss
+from rstyolo.nn.smooth_l1 import smooth_l1
 
 BoxLoss = Callable[[Tensor, Tensor], Tensor]
 
 
 def box_errors(predicted: Tensor, target: Tensor) -> Tensor:
     """Return (..., 4) errors free of scale: of the centre over the target's long side, and of the sides' logarithms."""
-    centre = (predicted[..., :2] - target[..., :2]) / target[..., 2:4].amax(-1, keepdim=True)
-    return torch.cat((centre, (predicted[..., 2:4] / target[..., 2:4]).log()), -1)
+    long_side = target[..., 2:4].amax(-1, keepdim=True)
+    centre = (predicted[..., :2] - target[..., :2]) / long_side
+    sides = (predicted[..., 2:4] / target[..., 2:4]).log()
+    return torch.cat((centre, sides), -1)
 
 
 def smooth_l1_loss(predicted: Tensor, target: Tensor) -> Tensor:
     """Smooth L1 on the five numbers, the PIoU paper's baseline."""
-    errors = torch.cat((box_errors(predicted, target), wrap(predicted[..., 4:] - target[..., 4:])), -1)
-    return torch.nn.functional.smooth_l1_loss(errors, torch.zeros_like(errors), reduction="none", beta=1 / 9).sum(-1)
+    angle_error = wrap(predicted[..., 4:] - target[..., 4:])
+    return smooth_l1(torch.cat((box_errors(predicted, target), angle_error), -1))
 
 
 def box_losses(piou_k: float) -> dict[str, tuple[BoxLoss, float]]:

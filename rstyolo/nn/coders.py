@@ -39,7 +39,8 @@ class StructureTensor(AngleCoder):
         self.anisotropy = anisotropy
 
     def encode(self, boxes: Tensor) -> Tensor:
-        return encode_rst(boxes[..., 2:4] / (boxes[..., 2:3] * self.anisotropy / 2), boxes[..., 4], self.anisotropy)
+        larger_eigenvalue = boxes[..., 2:3] * self.anisotropy / 2
+        return encode_rst(boxes[..., 2:4] / larger_eigenvalue, boxes[..., 4], self.anisotropy)
 
     def decode(self, code: Tensor) -> tuple[Tensor, Tensor]:
         return decode_rst(code), rst_strength(code)
@@ -68,16 +69,19 @@ class CircularSmoothLabel(AngleCoder):
 
     def encode(self, boxes: Tensor) -> Tensor:
         centres = torch.deg2rad(torch.arange(180, device=boxes.device) - 89.5)
-        return (-((wrap(centres - boxes[..., 4:]) / self.window) ** 2) / 2).exp()
+        deviations = wrap(centres - boxes[..., 4:]) / self.window
+        return (-(deviations**2) / 2).exp()
 
     def decode(self, code: Tensor) -> tuple[Tensor, Tensor]:
         peak, index = code.max(-1)
-        return (index.to(code.dtype) - 89.5) * (math.pi / 180), peak.sigmoid()
+        theta_deg = index.to(code.dtype) - 89.5
+        return theta_deg * (math.pi / 180), peak.sigmoid()
 
     def loss(self, code: Tensor, boxes: Tensor) -> Tensor:
         target = self.encode(boxes)
         entropy = torch.nn.functional.binary_cross_entropy_with_logits(code, target, reduction="none")
-        return 0.2 * (entropy * (code.sigmoid() - target) ** 2).sum(-1)  # focal, for soft labels
+        focal_weight = (code.sigmoid() - target) ** 2  # in its form for soft labels
+        return 0.2 * (entropy * focal_weight).sum(-1)
 
 
 class PhaseShifting(AngleCoder):
@@ -87,14 +91,16 @@ class PhaseShifting(AngleCoder):
 
     def __init__(self, dual: bool) -> None:
         self.frequencies = (2, 4) if dual else (2,)
-        self.bias = (0.0,) * 3 * len(self.frequencies)
+        self.bias = (0.0,) * (len(self.shifts) * len(self.frequencies))
 
     def encode(self, boxes: Tensor) -> Tensor:
-        return torch.stack([(n * boxes[..., 4] + shift).cos() for n in self.frequencies for shift in self.shifts], -1)
+        phases = [frequency * boxes[..., 4] + shift for frequency in self.frequencies for shift in self.shifts]
+        return torch.stack(phases, -1).cos()
 
     def decode(self, code: Tensor) -> tuple[Tensor, Tensor]:
         first, second, third = code[..., 0::3], code[..., 1::3], code[..., 2::3]
-        x, y = (2 * first - second - third) / 3, (third - second) / math.sqrt(3)
+        x = (2 * first - second - third) / 3
+        y = (third - second) / math.sqrt(3)
         phases = phase(x, y)
         theta = phases[..., 0] / 2
         if len(self.frequencies) == 2:

@@ -22,6 +22,8 @@ def phase(x: Tensor, y: Tensor) -> Tensor:
     There an exported atan2 gives NaN, and the gradient grows as 1/radius; so it is 0, and the gradient levels off.
     """
     if x.requires_grad:
-        share = ((x * x + y * y).detach().sqrt() / _FULL_GRADIENT_RADIUS).clamp(max=1)
-        x, y = torch.lerp(x.detach(), x, share), torch.lerp(y.detach(), y, share)
+        length = (x * x + y * y).detach().sqrt()
+        gradient_share = (length / _FULL_GRADIENT_RADIUS).clamp(max=1)
+        x = torch.lerp(x.detach(), x, gradient_share)  # the same value, with a smaller gradient
+        y = torch.lerp(y.detach(), y, gradient_share)
     return torch.atan2(y, torch.where(x.abs() < 1e-12, 1e-12, x))

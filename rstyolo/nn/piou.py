@@ -24,16 +24,27 @@ def _soft_clamp(values: Tensor, half: Tensor, k: float) -> Tensor:
     return sign * (softplus(half, k) - softplus(half - sign * values, k))
 
 
+@torch.no_grad()  # the integral does not depend on where it is split
+def _sample_points(u: Tensor, v: Tensor, du: Tensor, dv: Tensor, half_w: Tensor, half_h: Tensor) -> Tensor:
+    """Return (T, 4, ...) rising t from 0 to 1 along each edge of an outline, dense where it meets the mask's edges."""
+    u_crossings = band_crossings(u, du, half_w)
+    v_crossings = band_crossings(v, dv, half_h)
+    crossings = torch.stack((*u_crossings, *v_crossings)).clamp(0, 1)
+    start, end = torch.zeros_like(u)[None], torch.ones_like(u)[None]
+    knots = torch.cat((start, crossings.sort(0).values, end))
+    between_knots = torch.stack([knots[:-1].lerp(knots[1:], step) for step in _STEPS], 1)
+    return torch.cat((between_knots.flatten(0, 1), end))
+
+
 def _soft_overlap(a: Tensor, b: Tensor, k: float) -> Tensor:
     u, v = outline_in_frame(a, b)
-    du, dv, half_w, half_h = edge_steps(u), edge_steps(v), b[..., 2] / 2, b[..., 3] / 2
-    with torch.no_grad():  # the integral does not depend on where it is split
-        crossings = torch.stack((*band_crossings(u, du, half_w), *band_crossings(v, dv, half_h))).clamp(0, 1)
-        start, end = torch.zeros_like(u)[None], torch.ones_like(u)[None]
-        knots = torch.cat((start, crossings.sort(0).values, end))
-        t = torch.cat((torch.stack([knots[:-1].lerp(knots[1:], step) for step in _STEPS], 1).flatten(0, 1), end))
-    across, along = _soft_clamp(torch.addcmul(u, t, du), half_w, k), _soft_clamp(torch.addcmul(v, t, dv), half_h, k)
-    return ((across[1:] + across[:-1]) * (along[1:] - along[:-1])).sum((0, 1)).clamp(min=0) / 2
+    du, dv = edge_steps(u), edge_steps(v)
+    half_w, half_h = b[..., 2] / 2, b[..., 3] / 2
+    t = _sample_points(u, v, du, dv, half_w, half_h)
+    clamped_u = _soft_clamp(torch.addcmul(u, t, du), half_w, k)
+    clamped_v = _soft_clamp(torch.addcmul(v, t, dv), half_h, k)
+    doubled_trapezoids = (clamped_u[1:] + clamped_u[:-1]) * (clamped_v[1:] - clamped_v[:-1])
+    return doubled_trapezoids.sum((0, 1)).clamp(min=0) / 2
 
 
 def piou(predicted: Tensor, target: Tensor, k: float = 10, hard_union: bool = False) -> Tensor:
@@ -51,7 +62,9 @@ def piou(predicted: Tensor, target: Tensor, k: float = 10, hard_union: bool = Fa
     sides = torch.stack((predicted[..., 2:4], target[..., 2:4]))
     if not hard_union:
         sides = 2 * softplus(sides / 2, k)
-    return overlap / ((sides[..., 0] * sides[..., 1]).sum(0) - overlap).clamp(min=1e-9)
+    areas = sides[..., 0] * sides[..., 1]
+    union = areas.sum(0) - overlap
+    return overlap / union.clamp(min=1e-9)
 
 
 def piou_loss(predicted: Tensor, target: Tensor, k: float = 10, hard_union: bool = False) -> Tensor:
@@ -61,6 +74,8 @@ def piou_loss(predicted: Tensor, target: Tensor, k: float = 10, hard_union: bool
     between their centres, over the target's long side. That term fades to nothing as they come to overlap.
     """
     overlap = piou(predicted, target, k, hard_union)
-    distance = (predicted[..., :2] - target[..., :2]).abs().sum(-1) / target[..., 2:4].amax(-1).clamp(min=1e-6)
-    apart = (1 - overlap.detach() / _FLOOR).clamp(min=0)
-    return math.log(1 + _FLOOR) - (overlap + _FLOOR).log() + apart * distance.log1p()
+    long_side = target[..., 2:4].amax(-1).clamp(min=1e-6)
+    distance = (predicted[..., :2] - target[..., :2]).abs().sum(-1) / long_side
+    distance_weight = (1 - overlap.detach() / _FLOOR).clamp(min=0)
+    overlap_loss = math.log(1 + _FLOOR) - (overlap + _FLOOR).log()
+    return overlap_loss + distance_weight * distance.log1p()

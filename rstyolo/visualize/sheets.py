@@ -8,22 +8,31 @@ import numpy as np
 from rstyolo.imagery.resize import letterbox, scaled_size
 from rstyolo.visualize.text import paste, tag
 
-_WIDEST, _SMALLEST_CELL, _GAP, _CAPTION, _GROUND = 2048, 224, 4, 18, 32
+_WIDEST_SHEET, _SMALLEST_CELL = 2048, 224  # pixels
+_GAP, _CAPTION_HEIGHT = 4, 18
+_BACKGROUND = 32  # a grey level
 
 
 def sheet(images: Sequence[np.ndarray], captions: Sequence[str] | None = None) -> np.ndarray:
     """Lay images out in a near-square grid of equal cells, each with its caption below it."""
     columns = max(math.ceil(math.sqrt(len(images))), 1)
-    widest, tallest = (max((image.shape[axis] for image in images), default=1) for axis in (1, 0))
+    rows = math.ceil(len(images) / columns)
+    widest = max((image.shape[1] for image in images), default=1)
+    tallest = max((image.shape[0] for image in images), default=1)
     longest = max(widest, tallest)
-    cell = scaled_size(widest, tallest, min(max(longest, _SMALLEST_CELL), _WIDEST // columns - _GAP) / longest)
-    step_x, step_y = cell[0] + _GAP, cell[1] + _GAP + (_CAPTION if captions else 0)
-    page = np.full((math.ceil(len(images) / columns) * step_y + _GAP, columns * step_x + _GAP, 3), _GROUND, np.uint8)
+    cell_side = min(max(longest, _SMALLEST_CELL), _WIDEST_SHEET // columns - _GAP)
+    cell_width, cell_height = scaled_size(widest, tallest, cell_side / longest)
+    step_x = cell_width + _GAP
+    step_y = cell_height + _GAP + (_CAPTION_HEIGHT if captions else 0)
+    page = np.full((rows * step_y + _GAP, columns * step_x + _GAP, 3), _BACKGROUND, np.uint8)
     for index, image in enumerate(images):
+        row, column = divmod(index, columns)
+        x, y = _GAP + column * step_x, _GAP + row * step_y
         height, width = image.shape[:2]
-        x, y = _GAP + index % columns * step_x, _GAP + index // columns * step_y
-        size = scaled_size(width, height, min(cell[0] / width, cell[1] / height))
-        paste(page, letterbox(image, size, cell, _GROUND)[0], x, y)
+        size = scaled_size(width, height, min(cell_width / width, cell_height / height))
+        cell = letterbox(image, size, (cell_width, cell_height), _BACKGROUND)[0]
+        paste(page, cell, x, y)
         if captions:
-            paste(page, tag(captions[index], _CAPTION, (_GROUND,) * 3)[:, : cell[0]], x, y + cell[1])
+            caption = tag(captions[index], _CAPTION_HEIGHT, (_BACKGROUND,) * 3)
+            paste(page, caption[:, :cell_width], x, y + cell_height)
     return page

@@ -71,7 +71,8 @@ def tag(text: str, height: int, colour: Colour, ink: Colour | None = None) -> np
     is_light = np.dot(colour, (0.114, 0.587, 0.299)) > 140
     ink = ink or ((0, 0, 0) if is_light else (255, 255, 255))
     with _rendering:
-        font = _font(None if text.isascii() else _font_for(text) or _font_files()[0], max(round(FONT_SHARE * height), 1))
+        file = None if text.isascii() else _font_for(text) or _font_files()[0]
+        font = _font(file, max(round(FONT_SHARE * height), 1))
         margin = max(height // 8, 1)
         patch = Image.new("RGB", (round(font.getlength(text)) + 2 * margin, height), colour)
         ImageDraw.Draw(patch).text((margin, round(0.77 * height)), text, ink, font, anchor="ls")
