@@ -34,28 +34,35 @@ def ablation(data: str, change: dict) -> Run:
     return Run(name, data, BUDGETS[data] | change, variants=() if change else ({"vote": False},))
 
 
-def _row(label: str, result: Result, metrics: Result, squares: Result | None) -> list[str]:
-    angles = [metrics["mae_theta"], metrics["rmse_theta"], *([squares["mae_theta_square"]] if squares else [])]
-    return [
-        label,
-        *(f"{metrics[name]:.3f}" for name in ("mAP50", "mAP75", "mAP50-95")),
-        *map(format_degrees, angles),
-        f"{result['parameters'] / 1e6:.2f}",
-        f"{result['flops_at_640'] / 1e9:.2f}",
-        f"{result['seconds'][-1]:.0f}",
-    ]
+def _row(change: dict, metrics: Result, with_squares: bool) -> list[str]:
+    scores = [f"{metrics[name]:.3f}" for name in ("mAP50", "mAP75", "mAP50-95")]
+    angles = [metrics["mae_theta"], metrics["rmse_theta"]]
+    if with_squares:
+        angles.append(metrics["mae_theta_square"])
+    return [f"`{_label(change)}`", *scores, *map(format_degrees, angles)]
 
 
 def _table(data: str) -> str:
-    rows, squares = [], data == "shapes"
+    with_squares = data == "shapes"
+    rows = []
     for change in _CHANGES[data]:
         if result := ablation(data, change).stored():
-            scored = [(change, result["metrics"]), *((each["keys"], each["metrics"]) for each in result["variants"])]
-            rows += [
-                _row(f"`{_label(keys)}`", result, metrics, metrics if squares else None) for keys, metrics in scored
-            ]
-    header = [data, "mAP50", "mAP75", "mAP50-95", "MAE_θ", "RMSE_θ", *["Squares"] * squares]
-    return markdown([*header, "Parameters, M", "GFLOPs", "Seconds"], rows)
+            rows.append(_row(change, result["metrics"], with_squares))
+            rows += [_row(variant["keys"], variant["metrics"], with_squares) for variant in result["variants"]]
+    header = [data, "mAP50", "mAP75", "mAP50-95", "MAE_θ", "RMSE_θ"]
+    if with_squares:
+        header.append("Squares")
+    return markdown(header, rows)
+
+
+def _cost_table() -> str:
+    """Only the angle coder changes the network."""
+    rows = []
+    for change in ({}, *({"angle_coder": coder} for coder in CODERS)):
+        if result := ablation("hrsc", change).stored():
+            parameters, gflops = result["parameters"] / 1e6, result["flops_at_640"] / 1e9
+            rows.append([f"`{_label(change)}`", f"{parameters:.2f}", f"{gflops:.2f}", f"{result['seconds'][-1]:.0f}"])
+    return markdown(["hrsc", "Parameters, M", "GFLOPs", "Seconds"], rows)
 
 
 def _plot_turning() -> None:
@@ -74,6 +81,7 @@ def _plot_turning() -> None:
 
 
 if __name__ == "__main__":
-    make_missing([ablation(data, change) for data, changes in _CHANGES.items() for change in changes], __doc__)
-    print(*map(_table, _CHANGES), sep="\n")
-    _plot_turning()
+    runs = [ablation(data, change) for data, changes in _CHANGES.items() for change in changes]
+    if make_missing(runs, __doc__):
+        _plot_turning()
+    print(*map(_table, _CHANGES), _cost_table(), sep="\n")

@@ -1,4 +1,4 @@
-"""Train rstyolo and stock YOLO26n-obb from random weights on the same data, size and epochs, and compare them."""
+"""Train our detector alone and stock YOLO26n-obb from random weights, on the same data, size and epochs."""
 
 import math
 from collections.abc import Callable
@@ -16,13 +16,14 @@ BUDGETS = {
     "hit-uav": (320, 20),
     "hrsc-long": (384, 48),
 }
-"""Each set's imgsz and epochs. "-long" marks a second, larger budget for a set."""
+"""Each dataset's imgsz and epochs. "-long" marks a second, larger budget for a dataset."""
 
 SEEDS = range(3)
 RECIPE = {"batch": 8, "nbs": 8, "degrees": 180, "flipud": 0.5, "scale": 0.3, "mosaic": 0, "warmup_epochs": 1}
-"""Our augmentation and batch, in the peer's keys."""
+"""Our augmentation and batch, in the baseline's keys."""
 
 _SIDES = {"ours": {}, "peer-recipe": RECIPE, "peer-defaults": {}}
+_LABELS = {"ours": "ours", "peer-recipe": "baseline with our recipe", "peer-defaults": "baseline"}
 _VARIANTS = ({"vote": False}, {"augment": True})
 
 
@@ -34,12 +35,8 @@ def headline(data: str, side: str, seed: int) -> Run:
 
 
 FURTHER = [
-    Run("accuracy/hrsc/fine-tuned-1", "hrsc", {"imgsz": 256, "epochs": 6}, headline("hrsc", "peer-recipe", 1).name),
     Run("accuracy/shapes/heading-0", "shapes", {"imgsz": 160, "epochs": 20, "heading": True}),
     Run("accuracy/ucas/heading-0", "ucas", {"imgsz": 384, "epochs": 110, "batch": 4, "heading": True}),
-    Run("accuracy/planes/resnet18-0", "planes", {"imgsz": 256, "epochs": 40, "model": "rst-resnet18.yaml"}),
-    Run("accuracy/planes/resnet50-0", "planes", {"imgsz": 256, "epochs": 20, "model": "rst-resnet50.yaml"}),
-    Run("accuracy/planes/bundled-0", "planes", {"imgsz": 256, "epochs": 120, "model": "rst26n-hrsc.pt"}),
 ]
 
 
@@ -63,37 +60,37 @@ def _row(label: str, results: list[Result]) -> list[str]:
     return [label, str(len(results)), *scores, _with_spread(results, "mae_theta", format_degrees), *errors]
 
 
-def _common_errors(ours: list[Result], peers: list[Result]) -> str:
+def _common_errors(ours: list[Result], baselines: list[Result]) -> str:
     """The mean angle errors on objects that both sides found, pairing the seeds in order."""
-    both = []
-    for own, other in zip(ours, peers, strict=False):
-        mine, theirs = own["errors_1e-4_rad"], other["errors_1e-4_rad"]
-        both += [(mine[key] / 1e4, theirs[key] / 1e4) for key in mine.keys() & theirs.keys()]
-    return (
-        f"{format_degrees(mean(x for x, _ in both))} against {format_degrees(mean(x for _, x in both))}, on {len(both)}"
-    )
+    our_errors, their_errors = [], []
+    for own, other in zip(ours, baselines, strict=False):
+        own_by_object, other_by_object = own["errors_1e-4_rad"], other["errors_1e-4_rad"]
+        for key in own_by_object.keys() & other_by_object.keys():
+            our_errors.append(own_by_object[key] / 1e4)
+            their_errors.append(other_by_object[key] / 1e4)
+    return f"{format_degrees(mean(our_errors))} against {format_degrees(mean(their_errors))}, on {len(our_errors)}"
 
 
-def _time_shares(ours: list[Result], peers: list[Result], goal: float) -> list[str]:
-    """Our time to reach ``goal``, and to finish, over the peer's shortest run on the same processor."""
+def _time_shares(ours: list[Result], baselines: list[Result], goal: float) -> list[str]:
+    """Our time to reach ``goal``, and to finish, over the baseline's shortest run on the same CPU."""
     shares = []
     for own in ours:
-        if alike := [other["seconds"][-1] for other in peers if other["processor"] == own["processor"]]:
+        if alike := [other["seconds"][-1] for other in baselines if other["processor"] == own["processor"]]:
             times = (seconds for seconds, score in zip(own["seconds"], own["curve"], strict=True) if score >= goal)
             shares.append((next(times, math.inf) / min(alike), own["seconds"][-1] / min(alike)))
     return [f"{mean(column):.2f}" for column in zip(*shares, strict=True)] or ["-", "-"]
 
 
-def _comparison(data: str, ours: list[Result], peers: list[list[Result]]) -> list[str]:
-    """Each figure is set against whichever of the peer's settings does better in it."""
-    best = {name: max(_figure(results, name) for results in peers) for name in ("mAP50", "mAP50-95")}
-    sharpest = min(peers, key=lambda results: _figure(results, "mae_theta"))
+def _comparison(data: str, ours: list[Result], baselines: list[list[Result]]) -> list[str]:
+    """Each figure is set against whichever of the baseline's settings does better in it."""
+    best = {name: max(_figure(results, name) for results in baselines) for name in ("mAP50", "mAP50-95")}
+    sharpest = min(baselines, key=lambda results: _figure(results, "mae_theta"))
     return [
         data,
         *(f"{_figure(ours, name) - score:+.3f}" for name, score in best.items()),
         f"{_figure(ours, 'mae_theta') / _figure(sharpest, 'mae_theta'):.2f}",
         _common_errors(ours, sharpest),
-        *_time_shares(ours, [result for results in peers for result in results], best["mAP50-95"]),
+        *_time_shares(ours, [result for results in baselines for result in results], best["mAP50-95"]),
     ]
 
 
@@ -107,12 +104,16 @@ def _report() -> str:
     rows, comparisons = [], []
     for data in BUDGETS:
         sides = {side: results for side in _SIDES if (results := _stored(data, side))}
-        rows += [_row(f"{data}, {side}", results) for side, results in sides.items()]
+        rows += [_row(f"{data}, {_LABELS[side]}", results) for side, results in sides.items()]
         if (ours := sides.pop("ours", None)) and sides:
             comparisons.append(_comparison(data, ours, list(sides.values())))
-    rows += [_row(", ".join(run.name[:-2].split("/")[1:]), [result]) for run in FURTHER if (result := run.stored())]
-    shapes = [[side, *_shape_errors(results)] for side in _SIDES if (results := _stored("shapes", side))]
-    header = ["Ours against the peer", "mAP50", "mAP50-95", "MAE_θ, ratio", "MAE_θ on objects that both found"]
+    for run in FURTHER:
+        if result := run.stored():
+            _, data, name = run.name.split("/")
+            name_without_seed = name.rpartition("-")[0]
+            rows.append(_row(f"{data}, {name_without_seed}", [result]))
+    shapes = [[_LABELS[side], *_shape_errors(results)] for side in _SIDES if (results := _stored("shapes", side))]
+    header = ["Ours against the baseline", "mAP50", "mAP50-95", "MAE_θ, ratio", "MAE_θ on objects that both found"]
     return "\n".join(
         (
             markdown([*header, "Time to reach its mAP50-95, ratio", "Time for all epochs, ratio"], comparisons),
@@ -123,7 +124,6 @@ def _report() -> str:
 
 
 if __name__ == "__main__":
-    make_missing(
-        [headline(data, side, seed) for seed in SEEDS for data in BUDGETS for side in _SIDES] + FURTHER, __doc__
-    )
+    headlines = [headline(data, side, seed) for seed in SEEDS for data in BUDGETS for side in _SIDES]
+    make_missing(headlines + FURTHER, __doc__)
     print(_report())

@@ -10,7 +10,7 @@ RESULTS = ROOT / "benchmarks/results"
 
 
 def processor() -> str:
-    """Name the processor and the widest instructions that it has."""
+    """Name the CPU and the widest instructions that it has."""
     info = Path("/proc/cpuinfo")
     if not info.exists():
         return platform.processor()

@@ -10,6 +10,7 @@ import sys
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from fnmatch import fnmatch
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -26,18 +27,24 @@ from rstyolo.options.val import ValOptions
 
 Result = dict[str, Any]
 
-# One core each. rstyolo makes glibc keep freed memory by itself; the peer gets the same, which only shortens its runs.
+# One core each. rstyolo makes glibc keep freed memory by itself; the baseline gets the same, which only helps it.
 _VARIABLES = {"OMP_NUM_THREADS": "1", "MALLOC_MMAP_THRESHOLD_": "2000000000", "MALLOC_TRIM_THRESHOLD_": "4000000000"}
+_DETECTOR_ALONE = {"model": "rst26n.yaml", "refine": False}
+"""Our runs start from random weights and have no second stage, like the baseline's."""
 
 
 class Run(NamedTuple):
-    """``name`` is a path under ``benchmarks/results``. The peer's runs have "peer" in theirs."""
+    """``name`` is a path under ``benchmarks/results``. The baseline's runs have "peer" in theirs."""
 
     name: str
     data: str
     settings: dict[str, Any]
     start: str | None = None  # the run whose best weights this one starts from
     variants: tuple[dict[str, Any], ...] = ()  # further keys of `val` to score ours with
+
+    @property
+    def is_baseline(self) -> bool:
+        return "peer" in self.name
 
     def stored(self) -> Result | None:
         """Return the result, if this run has been made with these settings."""
@@ -67,56 +74,82 @@ def _cost(weights: Path) -> Result:
     return {"parameters": sum(x.numel() for x in network.parameters()), "flops_at_640": counter.get_total_flops()}
 
 
+def _our_details(run: Run, data: Path, out: Path) -> Result:
+    """Write our predictions to ``out/predict``, and return the figures that the baseline's runs do not have."""
+    best = out / "train/weights/best.pt"
+    imgsz = run.settings["imgsz"]
+    keys = {"model": str(best), "imgsz": imgsz, "refine": False}
+    metrics = _score(data, out, **keys, save_txt=True, save_conf=True)
+    shutil.copytree(out / "val", out / "predict", dirs_exist_ok=True)
+    with (out / "train/results.csv").open() as file:
+        curve = [round(float(row["metrics/mAP50-95(B)"] or 0), 4) for row in csv.DictReader(file)]
+    details = _cost(best) | {
+        "curve": curve,
+        "heading_accuracy": {name: figures.heading_accuracy for name, figures in metrics.classes.items()},
+        "quartile_errors": _quartile_errors(metrics),
+        "variants": [
+            {"keys": variant, "metrics": _score(data, out, **keys, **variant).to_json() | {"classes": None}}
+            for variant in run.variants
+        ],
+    }
+    if run.data == "hrsc":
+        details["turning"] = turning_errors(str(best), data, imgsz)
+    return details
+
+
 def _describe(run: Run, data: Path, out: Path) -> Result:
     """Both sides are scored from the txt files that their own predictors wrote."""
     result: Result = {"settings": run.settings, "processor": processor()}
     result["seconds"] = [round(seconds, 1) for seconds in json.loads((out / "seconds.json").read_text())]
-    if "peer" not in run.name:
-        best = str(out / "train/weights/best.pt")
-        own = _score(data, out, model=best, save_txt=True, save_conf=True)
-        shutil.copytree(out / "val", out / "predict", dirs_exist_ok=True)
-        with (out / "train/results.csv").open() as file:
-            result["curve"] = [round(float(row["metrics/mAP50-95(B)"] or 0), 4) for row in csv.DictReader(file)]
-        headings = {name: figures["heading_accuracy"] for name, figures in own.to_json()["classes"].items()}
-        result |= {"heading_accuracy": headings, "quartile_errors": _quartile_errors(own)}
-        result |= _cost(Path(best)) | ({"turning": turning_errors(best, data)} if run.data == "hrsc" else {})
-        result["variants"] = [
-            {"keys": keys, "metrics": _score(data, out, model=best, **keys).to_json() | {"classes": None}}
-            for keys in run.variants
-        ]
+    if not run.is_baseline:
+        result |= _our_details(run, data, out)
     metrics = _score(data, out, predictions=str(out / "predict/labels"))
-    found = metrics.matches
-    objects = zip((found.image * 1000 + found.label).tolist(), (found.angle_error * 1e4).round().tolist(), strict=True)
-    return result | {"metrics": metrics.to_json(), "errors_1e-4_rad": {key: int(error) for key, error in objects}}
+    object_ids = metrics.matches.image * 1000 + metrics.matches.label
+    errors = (metrics.matches.angle_error * 1e4).round().astype(int)
+    result["metrics"] = metrics.to_json()
+    result["errors_1e-4_rad"] = dict(zip(object_ids.tolist(), errors.tolist(), strict=True))
+    return result
+
+
+def train_run(run: Run, data: Path, work: Path) -> None:
+    """Train with the run's settings, in a process of its own, into an emptied ``work/run.name``."""
+    out = work / run.name
+    settings = dict(run.settings)
+    if run.start:
+        settings["model"] = str(work / run.start / "train/weights/best.pt")
+    module = "benchmarks.peer" if run.is_baseline else "benchmarks.ours"
+    shutil.rmtree(out, ignore_errors=True)
+    out.mkdir(parents=True)
+    with (out / "log.txt").open("w") as log:
+        command = [sys.executable, "-m", module, str(data), str(out), json.dumps(settings)]
+        subprocess.run(command, cwd=ROOT, env=os.environ | _VARIABLES, stdout=log, stderr=log, check=True)
 
 
 def _make(run: Run, data_root: Path, work: Path) -> None:
-    data, out = ensure_shapes() if run.data == "shapes" else data_root / run.data, work / run.name
+    data = ensure_shapes() if run.data == "shapes" else data_root / run.data
+    out = work / run.name
     if not (out / "seconds.json").exists():
-        settings = run.settings | ({"model": str(work / run.start / "train/weights/best.pt")} if run.start else {})
-        module = "benchmarks.peer" if "peer" in run.name else "benchmarks.ours"
-        shutil.rmtree(out, ignore_errors=True)
-        out.mkdir(parents=True)
-        with (out / "log.txt").open("w") as log:
-            command = [sys.executable, "-m", module, str(data), str(out), json.dumps(settings)]
-            subprocess.run(command, cwd=ROOT, env=os.environ | _VARIABLES, stdout=log, stderr=log, check=True)
+        settings = run.settings if run.is_baseline else _DETECTOR_ALONE | run.settings
+        train_run(run._replace(settings=settings), data, work)
     path = RESULTS / f"{run.name}.json"
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(json.dumps(_describe(run, data, out), separators=(",", ":")) + "\n")
 
 
-def make_missing(runs: Sequence[Run], description: str | None) -> None:
-    """Make those of the runs that the command line asks for and that are not stored yet."""
+def make_missing(runs: Sequence[Run], description: str | None) -> list[Run]:
+    """Make those of the runs that the command line asks for and that are not stored yet, and return them."""
     parser = argparse.ArgumentParser(description=description)
-    parser.add_argument("--data", type=Path, help="the folder of the data sets; without it, stored results are printed")
+    parser.add_argument("--data", type=Path, help="the folder of the datasets; without it, stored results are printed")
     parser.add_argument("--work", type=Path, default=ROOT / "runs/benchmarks", help="where the runs are made")
     parser.add_argument("--only", nargs="+", default=["*"], help="patterns of the runs' names, such as '*/hrsc/*-0'")
     parser.add_argument("--jobs", type=int, default=os.cpu_count(), help="runs at once, on a core each")
     parser.add_argument("--again", action="store_true", help="make them even if their results are stored")
-    asked = parser.parse_args()
-    chosen = [run for run in runs if any(fnmatch(run.name, pattern) for pattern in asked.only)]
-    chosen = [run for run in chosen if asked.again or not run.stored()]
-    with ThreadPoolExecutor(asked.jobs) as pool:
-        for dependent in (False, True) if asked.data else ():
-            stage = [run for run in chosen if bool(run.start) == dependent]
-            list(pool.map(lambda run: _make(run, asked.data.resolve(), asked.work.resolve()), stage))
+    arguments = parser.parse_args()
+    if not arguments.data:
+        return []
+    chosen = [run for run in runs if any(fnmatch(run.name, pattern) for pattern in arguments.only)]
+    chosen = [run for run in chosen if arguments.again or not run.stored()]
+    make = partial(_make, data_root=arguments.data.resolve(), work=arguments.work.resolve())
+    with ThreadPoolExecutor(arguments.jobs) as pool:
+        list(pool.map(make, chosen))
+    return chosen

@@ -18,15 +18,16 @@ def _rows(data: str) -> list[list[str]]:
     if not (full and upright):
         return []
     rows = []
-    for name, own in upright["metrics"]["classes"].items():
-        other = full["metrics"]["classes"][name]
-        cells = [f"{each[key]:.3f}" for key in ("mAP50", "mAP50-95") for each in (other, own)]
-        cells += [format_degrees(each["mae_theta"]) for each in (other, own)]
-        rows.append([f"{data}: {name}", f"{full['settings']['epochs']}; {_EPOCHS[data]}", *cells])
+    epochs = f"{full['settings']['epochs']} / {_EPOCHS[data]}"
+    for name in upright["metrics"]["classes"]:
+        both = [result["metrics"]["classes"][name] for result in (full, upright)]
+        scores = [" / ".join(f"{figures[key]:.3f}" for figures in both) for key in ("mAP50", "mAP50-95")]
+        angles = " / ".join(format_degrees(figures["mae_theta"]) for figures in both)
+        rows.append([f"{data}: {name}", epochs, *scores, angles])
     return rows
 
 
 if __name__ == "__main__":
     make_missing([run for data in _EPOCHS for run in _pair(data)], __doc__)
-    header = [f"{name}, {labels}" for name in ("mAP50", "mAP50-95", "MAE_θ") for labels in ("rotated", "upright")]
-    print(markdown(["", "Epochs", *header], [row for data in _EPOCHS for row in _rows(data)]))
+    print("Each cell: rotated labels / upright labels\n")
+    print(markdown(["Class", "Epochs", "mAP50", "mAP50-95", "MAE_θ"], [row for data in _EPOCHS for row in _rows(data)]))

@@ -1,1 +1,1 @@
-"""Time rstyolo beside its peers, on the same inputs and cores. Run it on an idle machine."""
+"""Time rstyolo beside the baselines, on the same inputs and cores. Run it on an idle machine."""

@@ -1,19 +1,21 @@
-"""Time rstyolo beside its peers, with the two networks that ``benchmarks.accuracy`` trains on hrsc."""
+"""Time rstyolo beside the baselines, with two models that know HRSC2016's ships at 256 px."""
 
 import argparse
 import json
+import os
 import tempfile
 from pathlib import Path
 
-from benchmarks.accuracy import headline
-from benchmarks.machine import RESULTS, ROOT, markdown, processor
-from benchmarks.speed import commands, features, files, kernels, scenes
-from benchmarks.speed.bench import Bench
+from benchmarks.machine import RESULTS, markdown, processor
+from benchmarks.speed import commands, features, files, kernels, scenes, second_stage
+from benchmarks.speed.bench import Bench, Row
+from rstyolo.utils.files import ASSETS
 
 _GROUPS = {
     "predict": commands.predict,
     "val": commands.val,
     "detector": commands.detector,
+    "second_stage": second_stage.second_stage,
     "train": commands.train,
     "scenes": scenes.slicers,
     "geotiff": scenes.geotiff,
@@ -23,35 +25,62 @@ _GROUPS = {
     "tiling": files.tiling,
     "features": features.features,
 }
+_NEED_STOCK_WEIGHTS = {"predict", "val", "scenes"}
+
+
+def _path(group: str) -> Path:
+    return RESULTS / f"speed/{group}.json"
+
+
+def _measure(group: str, arguments: argparse.Namespace) -> None:
+    with tempfile.TemporaryDirectory() as scratch:
+        os.environ["RSTYOLO_CACHE"] = f"{scratch}/cache"  # every group starts from an empty cache
+        bench = Bench(arguments.data.resolve(), Path(scratch), arguments.ours, arguments.baseline, arguments.fraction)
+        rows = list(_GROUPS[group](bench))
+    _path(group).parent.mkdir(parents=True, exist_ok=True)
+    _path(group).write_text(json.dumps({"processor": processor(), "rows": rows}, indent=1) + "\n")
+
+
+def _figure(value: float | None, unit: str) -> str:
+    if value is None:
+        return ""
+    digits = 3 if value < 1000 else 5
+    return f"{value:.{digits}g} {unit}"
+
+
+def _cells(row: Row) -> list[str]:
+    ratio = f"{row.theirs / row.ours:.2f}×" if row.theirs and row.unit in ("s", "ms", "MB") else ""
+    return [row.job, row.baseline, _figure(row.theirs, row.unit), _figure(row.ours, row.unit), ratio]
+
+
+def _report() -> str:
+    """Return the stored results, as one table for each CPU."""
+    tables: dict[str, list[list[str]]] = {}
+    for path in filter(Path.exists, map(_path, _GROUPS)):
+        stored = json.loads(path.read_text())
+        tables.setdefault(stored["processor"], []).extend(_cells(Row(*row)) for row in stored["rows"])
+    header = ["Job", "Baseline", "Theirs", "Ours", "Ratio"]
+    return "\n".join(f"{cpu}\n\n{markdown(header, rows)}" for cpu, rows in tables.items())
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, help="the folder of the data sets; without it, stored results are printed")
-    parser.add_argument("--work", type=Path, default=ROOT / "runs/benchmarks", help="where the accuracy runs are")
+    parser.add_argument("--data", type=Path, help="the folder of the datasets; without it, stored results are printed")
     parser.add_argument("--only", nargs="+", choices=list(_GROUPS), help="measure these, even if they are stored")
-    asked = parser.parse_args()
-    weights = [
-        asked.work / headline("hrsc", side, 0).name / "train/weights/best.pt" for side in ("ours", "peer-recipe")
-    ]
-    rows, processors = [], set()
-    for name, measure in _GROUPS.items():
-        path = RESULTS / f"speed/{name}.json"
-        if asked.data and (name in asked.only if asked.only else not path.exists()):
-            if not all(file.exists() for file in weights):
-                parser.error("first run benchmarks.accuracy with --again --only '*/hrsc/ours-0' '*/hrsc/peer-recipe-0'")
-            with tempfile.TemporaryDirectory() as scratch:
-                measured = list(measure(Bench(asked.data.resolve(), Path(scratch), *weights)))
-            path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_text(json.dumps({"processor": processor(), "rows": measured}, indent=1) + "\n")
-        if path.exists():
-            stored = json.loads(path.read_text())
-            processors.add(stored["processor"])
-            for job, peer, theirs, ours, unit in stored["rows"]:
-                ratio = f"{theirs / ours:.2f}×" if theirs and unit in ("s", "ms", "MB") else ""
-                figures = (f"{x:.{3 if x < 1000 else 5}g} {unit}" if x is not None else "" for x in (theirs, ours))
-                rows.append([job, peer, *figures, ratio])
-    print(markdown(["Job", "Peer", "Theirs", "Ours", "Ratio"], rows), *sorted(processors), sep="\n")
+    parser.add_argument("--ours", type=Path, default=ASSETS / "rst26n-hrsc.pt", help="our .pt; else the bundled one")
+    parser.add_argument("--baseline", type=Path, help="a stock YOLO26n-obb .pt, such as benchmarks.accuracy trains")
+    parser.add_argument("--fraction", type=float, default=1.0, help="use this share of each job's images and frames")
+    arguments = parser.parse_args()
+    if arguments.data:
+        groups = arguments.only or [group for group in _GROUPS if not _path(group).exists()]
+        if not arguments.baseline and (needing := _NEED_STOCK_WEIGHTS.intersection(groups)):
+            parser.error(f"give --baseline, a stock .pt, to measure {', '.join(sorted(needing))}")
+        for weights in filter(None, (arguments.ours, arguments.baseline)):
+            if not weights.is_file():
+                parser.error(f"{weights} is not a file")
+        for group in groups:
+            _measure(group, arguments)
+    print(_report())
 
 
 main()

@@ -1,5 +1,6 @@
 """The inputs and the stopwatch that the speed benchmarks share."""
 
+import math
 import os
 import shutil
 import subprocess
@@ -18,7 +19,7 @@ from benchmarks.peer import offline_environment
 from rstyolo.data.dataset import load_dataset
 from rstyolo.data.formats.yolo import yolo_rows
 from rstyolo.imagery.rasters import read_image
-from rstyolo.imagery.resize import resize
+from rstyolo.imagery.resize import PAD_VALUE, resize, scaled_size
 from rstyolo.options.base import DataOptions
 
 CELL = 256
@@ -29,13 +30,20 @@ class Row(NamedTuple):
     """One comparison. In seconds and megabytes, less is better."""
 
     job: str
-    peer: str
+    baseline: str
     theirs: float | None
     ours: float
     unit: str = "s"
 
 
 Rows = Iterator[Row]
+
+
+class Cell(NamedTuple):
+    """A validation image on a square of the trained size."""
+
+    image: np.ndarray
+    corners: np.ndarray  # (N, 4, 2) of its ships
 
 
 def timed(work: Callable[[], object], repeats: int = 1) -> float:
@@ -49,15 +57,20 @@ def timed(work: Callable[[], object], repeats: int = 1) -> float:
 
 
 class Bench:
-    """A scratch folder that holds ``ours.pt`` and ``peer.pt``."""
+    """A scratch folder that holds ``ours.pt`` and, if it is given, ``baseline.pt``."""
 
-    def __init__(self, data: Path, folder: Path, ours: Path, peer: Path) -> None:
-        self.data, self.folder = data, folder
+    def __init__(self, data: Path, folder: Path, ours: Path, baseline: Path | None, fraction: float = 1.0) -> None:
+        self.data, self.folder, self._fraction = data, folder, fraction
         shutil.copyfile(ours, folder / "ours.pt")
-        shutil.copyfile(peer, folder / "peer.pt")
+        if baseline:
+            shutil.copyfile(baseline, folder / "baseline.pt")
         self._environment = {k: v for k, v in os.environ.items() if k not in ("OMP_NUM_THREADS", "ULTRALYTICS_API_KEY")}
         self._environment |= offline_environment(folder / "config")
         self._environment |= {"RSTYOLO_CACHE": str(folder / "cache"), "PYTHONPATH": str(ROOT)}
+
+    def count(self, full: int) -> int:
+        """Return how many images or frames to use, of a job's ``full`` number."""
+        return math.ceil(full * self._fraction)
 
     def output(self, line: str) -> str:
         """Run a command of this environment in the folder, and return what it printed."""
@@ -73,33 +86,42 @@ class Bench:
         return timed(lambda: self.output(line), repeats)
 
     @cached_property
-    def cells(self) -> list[tuple[np.ndarray, np.ndarray]]:
-        """The pixels and corners of hrsc's validation images, each on a square of the trained size."""
+    def cells(self) -> list[Cell]:
+        """All of hrsc's validation images."""
         cells = []
         for sample in load_dataset(DataOptions(data=str(self.data / "hrsc")), ("val",)).splits["val"]:
-            gain = CELL / max(sample.width, sample.height)
-            size = np.rint(np.multiply(gain, (sample.width, sample.height))).astype(int)
-            (x, y), square = (CELL - size) // 2, np.full((CELL, CELL, 3), 114, np.uint8)
-            square[y : y + size[1], x : x + size[0]] = resize(read_image(sample.image, None), *size)
-            cells.append((square, sample.labels.corners * size / (sample.width, sample.height) + (x, y)))
+            width, height = scaled_size(sample.width, sample.height, CELL / max(sample.width, sample.height))
+            left, top = (CELL - width) // 2, (CELL - height) // 2
+            square = np.full((CELL, CELL, 3), PAD_VALUE, np.uint8)
+            square[top : top + height, left : left + width] = resize(read_image(sample.image), width, height)
+            corners = sample.labels.corners * (width / sample.width, height / sample.height) + (left, top)
+            cells.append(Cell(square, corners))
         return cells
 
     def mosaic(self, width: int, height: int, first: int = 0) -> tuple[np.ndarray, np.ndarray]:
         """Return a picture full of ships at the scale that the networks know, and their corners."""
-        columns, rows = -(-width // CELL), -(-height // CELL)
-        cells = [self.cells[(first + index) % len(self.cells)] for index in range(columns * rows)]
-        image = np.vstack([np.hstack([c[0] for c in cells[row * columns :][:columns]]) for row in range(rows)])
-        corners = np.concatenate([c[1] + np.multiply(divmod(i, columns)[::-1], CELL) for i, c in enumerate(cells)])
-        return image[:height, :width], corners[(corners.mean(1) < (width, height)).all(1)]
+        columns, rows = math.ceil(width / CELL), math.ceil(height / CELL)
+        image = np.empty((rows * CELL, columns * CELL, 3), np.uint8)
+        parts = []
+        for index, (row, column) in enumerate(np.ndindex(rows, columns)):
+            cell = self.cells[(first + index) % len(self.cells)]
+            left, top = column * CELL, row * CELL
+            image[top : top + CELL, left : left + CELL] = cell.image
+            parts.append(cell.corners + np.array([left, top]))
+        corners = np.concatenate(parts)
+        in_view = (corners.mean(1) < (width, height)).all(1)
+        return image[:height, :width], corners[in_view]
 
-    def data_set(self, name: str, width: int, height: int, **counts: int) -> None:
+    def write_dataset(self, name: str, width: int, height: int, **counts: int) -> None:
         """Write mosaics, with their labels and ``name/data.yaml``; ``counts`` gives each split's size."""
-        root, step = self.folder / name, -(-width // CELL) * -(-height // CELL)
+        root = self.folder / name
+        cells_per_image = math.ceil(width / CELL) * math.ceil(height / CELL)
         for split, count in counts.items():
             for kind in ("images", "labels"):
                 (root / kind / split).mkdir(parents=True)
             for index in range(count):
-                image, corners = self.mosaic(width, height, index * step + index // 7 * (step > 1))
+                shift = index // 7 if cells_per_image > 1 else 0  # so that the mosaics do not repeat
+                image, corners = self.mosaic(width, height, index * cells_per_image + shift)
                 cv2.imwrite(str(root / f"images/{split}/{index}.jpg"), image)
                 rows = yolo_rows(np.zeros(len(corners), int), corners, (width, height))
                 (root / f"labels/{split}/{index}.txt").write_text(rows)

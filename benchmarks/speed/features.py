@@ -1,4 +1,4 @@
-"""The features that have no peer, each on an input and on ten times as much."""
+"""The features that have no baseline, each on an input and on ten times as much."""
 
 from benchmarks.speed.bench import Bench, Row, Rows
 from benchmarks.speed.commands import write_pan
@@ -6,7 +6,7 @@ from benchmarks.speed.commands import write_pan
 _PYTHON = "python -c __import__('rstyolo').{}"
 _JOBS = {
     "`predict` with every output, {n} images": "rstyolo predict {run} save_txt save_conf save_json save_csv save_crop",
-    "`predict` on an `nms=True` export, {n} images": "rstyolo predict model=final.onnx source={images} save=False",
+    "`predict` on an `nms=True` export, {n} images": "rstyolo predict model=final.onnx {source} save=False",
     "`RSTYOLO(…)(folder)`, {n} images": _PYTHON.format("RSTYOLO('ours.pt')('{images}',imgsz=512)"),
     "`track`, {n} frames": "rstyolo track model=ours.pt source={n}.mp4 imgsz=640 save_csv",
     "`val predictions=`, {n} images": "rstyolo val data={n} predictions={n}/saved/labels",
@@ -19,10 +19,11 @@ def features(bench: Bench) -> Rows:
     yield Row("`export nms=True`", "", None, bench.time("rstyolo export model=ours.pt imgsz=512 nms out=final.onnx"))
     yield Row("`train --help`", "", None, bench.time("rstyolo train --help", 5))
     inputs = []
-    for count in (30, 300):
+    for count in (bench.count(30), bench.count(300)):
         images = f"{count}/images/val"
-        inputs.append({"n": count, "images": images, "run": f"model=ours.pt source={images} imgsz=512"})
-        bench.data_set(str(count), 512, 512, val=count)
+        source = f"source={images} imgsz=512"
+        inputs.append({"n": count, "images": images, "source": source, "run": f"model=ours.pt {source}"})
+        bench.write_dataset(str(count), 512, 512, val=count)
         write_pan(bench, f"{count}.mp4", count)
         bench.output(f"rstyolo predict {inputs[-1]['run']} save=False save_txt save_conf project={count} name=saved")
     for job, line in _JOBS.items():

@@ -1,11 +1,9 @@
 """Reading labels and cutting tiles, each from an empty cache."""
 
-import os
 import shutil
 
 import cv2
 import numpy as np
-import rstyolo.yolo  # noqa: F401  # keeps Ultralytics offline
 
 from benchmarks.speed.bench import Bench, Row, Rows, timed
 from rstyolo.data.dataset import load_dataset
@@ -14,31 +12,36 @@ from rstyolo.data.tiling import tile_samples
 from rstyolo.geometry.boxes import to_corners
 from rstyolo.options.base import DataOptions
 from rstyolo.structures.imagery import Imagery
+from rstyolo.utils.offline import import_ultralytics
 
 
 def labels(bench: Bench) -> Rows:
+    import_ultralytics()
     from ultralytics.data.dataset import YOLODataset
 
-    os.environ["RSTYOLO_CACHE"], root, rng = str(bench.folder / "cache"), bench.folder / "set", np.random.default_rng(0)
+    root = bench.folder / "set"
+    rng = np.random.default_rng(0)
+    count = bench.count(20_000)
     image = cv2.imencode(".jpg", np.zeros((640, 640, 3), np.uint8))[1].tobytes()
     for kind in ("images", "labels"):
         (root / kind).mkdir(parents=True)
-    for index in range(20_000):
+    for index in range(count):
         corners = to_corners(rng.uniform((50, 50, 20, 8, -1.5), (590, 590, 50, 20, 1.5), (50, 5)))
         (root / f"images/{index}.jpg").write_bytes(image)
         (root / f"labels/{index}.txt").write_text(yolo_rows(np.zeros(50, int), corners, (640, 640)))
     ours = timed(lambda: load_dataset(DataOptions(data=str(root)), ("train",)))
     theirs = timed(lambda: YOLODataset(str(root / "images"), data={"names": {0: "a"}}, task="obb", augment=False))
-    yield Row("Reading 20,000 label files with a million boxes", "Ultralytics' scan", theirs, ours)
+    yield Row(f"Reading {count:,} label files with {50 * count:,} boxes", "Ultralytics' scan", theirs, ours)
 
 
 def tiling(bench: Bench) -> Rows:
+    import_ultralytics()
     from ultralytics.data.split_dota import split_images_and_labels
 
-    os.environ["RSTYOLO_CACHE"], root = str(bench.folder / "cache"), bench.folder / "set"
+    root = bench.folder / "set"
     for kind in ("images", "labels"):
         (root / kind / "train").mkdir(parents=True)
-    scenes = load_dataset(DataOptions(data=str(bench.data / "dota")), ("val",)).splits["val"] * 10
+    scenes = load_dataset(DataOptions(data=str(bench.data / "dota")), ("val",)).splits["val"] * bench.count(10)
     for index, scene in enumerate(scenes):
         shutil.copyfile(scene.image, root / f"images/train/{index}{scene.image.suffix}")
         rows = yolo_rows(scene.labels.classes, scene.labels.corners, (scene.width, scene.height))

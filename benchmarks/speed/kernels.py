@@ -6,7 +6,6 @@ from pathlib import Path
 
 import numpy as np
 import psutil
-import rstyolo.yolo  # noqa: F401  # keeps Ultralytics offline
 import shapely
 import torch
 
@@ -19,10 +18,10 @@ from rstyolo.geometry.nms import nms
 from rstyolo.models.architecture import read_architecture
 from rstyolo.models.model import RSTModel
 from rstyolo.options.method import Method
-from rstyolo.options.train import TrainOptions
 from rstyolo.structures.detections import Detections
 from rstyolo.training.batches import Batch
 from rstyolo.training.loss import DetectionLoss
+from rstyolo.utils.offline import import_ultralytics
 
 _SIDE, _IMAGES, _OBJECTS, _CLASSES = 1024, 2, 1000, 15
 Work = Callable[[], object]
@@ -34,23 +33,36 @@ def _boxes(count: int, seed: int = 0) -> np.ndarray:
 
 def _guesses(boxes: np.ndarray, each: int) -> tuple[np.ndarray, np.ndarray]:
     rng = np.random.default_rng(1)
-    return boxes.repeat(each, 0) + rng.normal(0, (2, 2, 2, 1, 0.05), (each * len(boxes), 5)), rng.random(
-        each * len(boxes)
-    )
+    count = each * len(boxes)
+    noise = rng.normal(0, (2, 2, 2, 1, 0.05), (count, 5))
+    return boxes.repeat(each, 0) + noise, rng.random(count)
 
 
 def _loss(ours: bool) -> Work:
     """Forward and backward from the head's outputs. Of the stock loss's two branches, only one is counted."""
-    images, boxes = torch.rand(_IMAGES, 3, _SIDE, _SIDE), torch.from_numpy(_boxes(_IMAGES * _OBJECTS)).float()
-    owners, classes = torch.arange(len(boxes)) // _OBJECTS, torch.arange(len(boxes)) % _CLASSES
+    images = torch.rand(_IMAGES, 3, _SIDE, _SIDE)
+    count = _IMAGES * _OBJECTS
+    boxes = torch.from_numpy(_boxes(count)).float()
+    batch_idx = torch.arange(count) // _OBJECTS
+    classes = torch.arange(count) % _CLASSES
     if ours:
         model = RSTModel(read_architecture("rst26n.yaml"), _CLASSES, Method())
         with torch.no_grad():
-            found = model(images)
-        for output in found[:3]:
+            predictions = model(images)
+        for output in (predictions.boxes, predictions.logits, predictions.code):
             output.requires_grad_()
-        batch = Batch(images, boxes, classes, boxes[:, 0] * torch.nan, owners < 0, owners, owners, owners)
-        return lambda: sum(DetectionLoss(TrainOptions(), model.head.orientation)(found, batch).values()).backward()
+        batch = Batch(
+            images=images,
+            boxes=boxes,
+            classes=classes,
+            headings=torch.full((count,), torch.nan),
+            ignored=torch.zeros(count, dtype=torch.bool),
+            batch_idx=batch_idx,
+            pair_ids=torch.arange(count),
+            mirrored=torch.zeros(_IMAGES, dtype=torch.bool),
+        )
+        criterion = DetectionLoss(Method(), model.head.orientation)
+        return lambda: sum(criterion(predictions, batch).values()).backward()
     from ultralytics.cfg import get_cfg
     from ultralytics.nn.tasks import OBBModel
     from ultralytics.utils.loss import v8OBBLoss
@@ -61,7 +73,7 @@ def _loss(ours: bool) -> Work:
         outputs = stock(images)["one2many"]
     for name in ("boxes", "scores", "angle"):
         outputs[name].requires_grad_()
-    labels = {"batch_idx": owners.float(), "cls": classes.float(), "bboxes": boxes / torch.tensor([_SIDE] * 4 + [1])}
+    labels = {"batch_idx": batch_idx.float(), "cls": classes.float(), "bboxes": boxes / torch.tensor([_SIDE] * 4 + [1])}
     return lambda: v8OBBLoss(stock).loss(outputs, labels)[0].sum().backward()
 
 
@@ -104,13 +116,16 @@ def _measure(work: Work) -> None:
     print(seconds, max(1, int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) / 1024 - before))
 
 
-def _compare(bench: Bench, job: str, peer: str, words: str) -> Rows:
-    ours, theirs = (
-        [*map(float, bench.output(f"python -m {__name__} {side} {words}").split()[-2:])] if name else [None, None]
-        for side, name in (("ours", "ours"), ("peer", peer))
-    )
-    yield Row(job, peer, theirs[0], ours[0])
-    yield Row("Its memory", peer, theirs[1], ours[1], "MB")
+def _seconds_and_megabytes(bench: Bench, side: str, work: str) -> tuple[float, float]:
+    seconds, megabytes = bench.output(f"python -m {__name__} {side} {work}").split()[-2:]
+    return float(seconds), float(megabytes)
+
+
+def _compare(bench: Bench, job: str, baseline: str, work: str) -> Rows:
+    our_seconds, our_megabytes = _seconds_and_megabytes(bench, "ours", work)
+    seconds, megabytes = _seconds_and_megabytes(bench, "baseline", work) if baseline else (None, None)
+    yield Row(job, baseline, seconds, our_seconds)
+    yield Row("Its memory", baseline, megabytes, our_megabytes, "MB")
 
 
 def loss(bench: Bench) -> Rows:
@@ -124,4 +139,7 @@ def geometry(bench: Bench) -> Rows:
 
 
 if __name__ == "__main__":
-    _measure({"loss": _loss, "nms": _nms, "score": _score}[sys.argv[2]](sys.argv[1] == "ours", *map(int, sys.argv[3:])))
+    import_ultralytics()
+    side, name, *numbers = sys.argv[1:]
+    prepare = {"loss": _loss, "nms": _nms, "score": _score}[name]
+    _measure(prepare(side == "ours", *map(int, numbers)))

@@ -1,4 +1,4 @@
-"""The peers' side of the jobs that ``yolo`` has no command for. ``Bench`` runs it, and keeps it offline."""
+"""The baselines' side of the jobs that ``yolo`` has no command for. ``Bench`` runs it, and keeps it offline."""
 
 import ast
 import os
@@ -19,8 +19,11 @@ def all_cores(mode: str, *words: str) -> None:
     keys = {k: ast.literal_eval(v) if v.isdecimal() or v in ("True", "False") else v for k, v in pairs}
     model = YOLO(keys.pop("model"))
     model.add_callback(f"on_{mode}_start", lambda _: torch.set_num_threads(os.cpu_count() or 1))
-    for _ in model.predict(stream=True, save=True, **keys) if mode == "predict" else [getattr(model, mode)(**keys)]:
-        pass
+    if mode == "predict":
+        for _ in model.predict(stream=True, save=True, **keys):
+            pass
+    else:
+        getattr(model, mode)(**keys)
 
 
 def _save(out: str, corners: np.ndarray, scores: list[float], size: tuple[int, int]) -> None:
@@ -32,7 +35,7 @@ def sahi(image: str, tile: str, overlap: str, out: str) -> None:
     from sahi import AutoDetectionModel
     from sahi.predict import get_sliced_prediction
 
-    keys = {"model_path": "peer.pt", "confidence_threshold": CONF, "image_size": int(tile), "device": "cpu"}
+    keys = {"model_path": "baseline.pt", "confidence_threshold": CONF, "image_size": int(tile), "device": "cpu"}
     model, share = AutoDetectionModel.from_pretrained("ultralytics", **keys), int(overlap) / int(tile)
     result = get_sliced_prediction(image, model, int(tile), int(tile), share, share, perform_standard_pred=False)
     found = result.object_prediction_list
@@ -45,7 +48,7 @@ def supervision(image: str, tile: str, overlap: str, out: str) -> None:
     import supervision as sv
     from ultralytics import YOLO
 
-    model, pixels = YOLO("peer.pt"), cv2.imread(image)
+    model, pixels = YOLO("baseline.pt"), cv2.imread(image)
 
     def detect(part: np.ndarray) -> sv.Detections:
         return sv.Detections.from_ultralytics(model(part, imgsz=int(tile), conf=CONF, verbose=False)[0])
