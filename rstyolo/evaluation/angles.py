@@ -9,7 +9,7 @@ import numpy as np
 from rstyolo.data.records import Dataset
 from rstyolo.evaluation.matching import Assignment, GroundTruth, MatchingRules, RankedDetections
 from rstyolo.evaluation.symmetry import angle_period
-from rstyolo.geometry.boxes import QUARTER_TURN, first_edge_heading, from_corners, wrap
+from rstyolo.geometry.boxes import QUARTER_TURN, first_edge_heading, wrap
 from rstyolo.geometry.columns import Columns
 
 NEAR_SQUARE = 1.2
@@ -54,15 +54,14 @@ def measure_matches(
 ) -> Matches:
     """Compare the detections at ``rows`` with the labels that they are assigned to."""
     labels, found = truth[assignment.label[rows]], found[rows]
-    true_boxes = from_corners(labels.corners)
-    length, width, true_theta = true_boxes[:, 2:].T
+    length, width, true_theta = labels.boxes[:, 2:].T
     order = MatchingRules.of(dataset).symmetry[labels.classes]
 
     box_order = np.where(length < _SQUARE * width, 4, 2)
     angle_error = abs(wrap(found.boxes[:, 4] - true_theta, angle_period(order, box_order)))
 
     has_front = np.array([name in dataset.headings for name in dataset.names], bool)[labels.classes]
-    true_heading = np.where(has_front, first_edge_heading(labels.corners, true_boxes), np.nan)
+    true_heading = np.where(has_front, first_edge_heading(labels.corners, labels.boxes), np.nan)
     heading_error = abs(wrap(found.heading - true_heading, angle_period(order, 1)))
 
     offset = found.boxes[:, :2] - assignment.centre[rows]

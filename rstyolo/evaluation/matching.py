@@ -38,6 +38,7 @@ class GroundTruth(Columns):
     image: np.ndarray  # index of the sample
     row: np.ndarray  # in that sample's labels
     corners: np.ndarray
+    boxes: np.ndarray  # the smallest rectangle round those corners
     classes: np.ndarray
     ignored: np.ndarray
 
@@ -45,10 +46,12 @@ class GroundTruth(Columns):
     def gather(cls, samples: Sequence[Sample]) -> Self:
         labels = [sample.labels for sample in samples]
         image, row = _image_and_row([len(each) for each in labels])
+        corners = np.concatenate([np.zeros((0, 4, 2)), *(each.corners for each in labels)])
         return cls(
             image=image,
             row=row,
-            corners=np.concatenate([np.zeros((0, 4, 2)), *(each.corners for each in labels)]),
+            corners=corners,
+            boxes=from_corners(corners),
             classes=np.concatenate([np.zeros(0, np.int64), *(each.classes for each in labels)]),
             ignored=np.concatenate([np.zeros(0, bool), *(each.ignored for each in labels)]),
         )
@@ -151,7 +154,9 @@ def _with_equivalents(truth: GroundTruth, symmetry: np.ndarray) -> tuple[GroundT
         labels.append(np.repeat(rows, equivalents.shape[1]))
         corners.append(equivalents.reshape(-1, 4, 2))
     label = np.concatenate(labels)
-    return replace(truth[label], corners=np.concatenate(corners)), label
+    outlines = np.concatenate(corners)
+    boxes = np.concatenate((truth.boxes, from_corners(outlines[len(truth) :])))
+    return replace(truth[label], corners=outlines, boxes=boxes), label
 
 
 def _overlaps(truth: GroundTruth, found: RankedDetections, by_class: bool) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -201,7 +206,7 @@ def assign(truth: GroundTruth, found: RankedDetections, rules: MatchingRules, by
         in_ignored_region=np.zeros(len(found), bool),
     )
     assignment.label[claims] = label_of_outline[claimed]
-    assignment.centre[claims] = from_corners(outlines.corners)[claimed, :2]
+    assignment.centre[claims] = outlines.boxes[claimed, :2]
     assignment.difficult[claims] = outlines.ignored[claimed]
     if rules.protocol == "icdar":
         share = _share_inside(outlines.corners[outline], found.boxes[detection], iou)

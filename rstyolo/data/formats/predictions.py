@@ -9,7 +9,7 @@ import numpy as np
 
 from rstyolo.data.formats.base import NO_TRACK, LabelFile
 from rstyolo.data.formats.documents import read_lines
-from rstyolo.data.formats.rows import check_lengths, split_rows, to_numbers
+from rstyolo.data.formats.rows import plain_table, split_rows, to_table
 from rstyolo.data.formats.yolo import class_indices
 from rstyolo.data.records import Sample
 from rstyolo.geometry.boxes import from_corners
@@ -41,16 +41,12 @@ def read_rows(path: Path | None, size: tuple[int, int], names: Sequence[str] | N
     if path is None:
         return PredictedRows.empty()
     file = LabelFile(path, read_lines(path))
-    rows = split_rows(file.content)
-    if not rows:
-        return PredictedRows.empty()
-    check_lengths(file, rows, (10, 11), _LAYOUT)  # a track id may follow
-    classes = class_indices(file, rows)
-    corners = to_numbers(file, rows, 8, start=1).reshape(-1, 4, 2)
-    scores = to_numbers(file, rows, 1, start=9)[:, 0]
-    track_ids = np.full(len(rows), NO_TRACK)
-    if len(rows[0].fields) == 11:
-        track_ids = to_numbers(file, rows, 1, start=10)[:, 0]
+    counts = (10, 11)  # a track id may follow
+    table = plain_table(file.content, counts) or to_table(file, split_rows(file.content), counts, _LAYOUT)
+    classes = class_indices(file, table)
+    corners = table.values[:, 1:9].reshape(-1, 4, 2)
+    scores = table.values[:, 9]
+    track_ids = table.values[:, 10] if table.values.shape[1] == 11 else np.full(len(scores), NO_TRACK)
     faults = {
         # A stray box in the padding is far out along one axis only.
         "the corners look like pixels, but must be normalised, 0 to 1": (corners.mean(1) > 2).all(1),
@@ -61,7 +57,7 @@ def read_rows(path: Path | None, size: tuple[int, int], names: Sequence[str] | N
         faults[f"the class is past the dataset's {len(names)} names, which count from 0"] = classes >= len(names)
     for cause, wrong in faults.items():
         if wrong.any():
-            raise file.error(rows[wrong.argmax()].line, cause)
+            raise file.error(table.lines[wrong.argmax()], cause)
     order = np.argsort(-scores, kind="stable")
     return PredictedRows(corners[order] * size, classes[order], scores[order], track_ids[order].astype(np.int64))
 

@@ -8,7 +8,16 @@ import numpy as np
 from rstyolo.data.formats.base import Annotation, LabelFile, is_number
 from rstyolo.data.formats.conventions import clockwise_radians, list_conventions
 from rstyolo.data.formats.documents import read_lines
-from rstyolo.data.formats.rows import Row, check_lengths, first_corner_column, first_line, split_rows, to_numbers
+from rstyolo.data.formats.rows import (
+    Row,
+    Table,
+    first_corner_column,
+    first_line,
+    plain_table,
+    split_rows,
+    to_numbers,
+    to_table,
+)
 from rstyolo.data.formats.shapes import polygon_corners, rectangle, skew
 from rstyolo.data.formats.writing import Split
 from rstyolo.geometry.boxes import to_corners
@@ -19,6 +28,7 @@ IGNORED_SUFFIX = ".ignored"
 """YOLO rows have no flag, so ``convert`` puts ignored labels in a file of their own beside the others."""
 
 _OBB_LAYOUT = "class x1 y1 x2 y2 x3 y3 x4 y4"
+_UNIT_SQUARE = rectangle(0, 0, 1, 1)
 _COS_SIN_ADVICE = (
     "the rows end in a cosine and a sine, and the file does not say how they are meant. Name the convention:"
     "\n  labels=yolo-cos-sin: class cx cy w h cos sin, turned clockwise"
@@ -46,32 +56,28 @@ def _are_polygon_lengths(lengths: Iterable[int]) -> bool:
     return len(distinct) > 1 and max(distinct) > 9 and all(length % 2 for length in distinct)
 
 
-def class_indices(file: LabelFile, rows: Sequence[Row]) -> np.ndarray:
+def class_indices(file: LabelFile, table: Table) -> np.ndarray:
     """Return the first column as integers."""
-    column = to_numbers(file, rows, 1)[:, 0]
+    column = table.values[:, 0]
     classes = column.clip(0, MAX_CLASSES - 1).astype(np.int64)
     wrong = classes != column
     if wrong.any():
         first = wrong.argmax()
         raise file.error(
-            rows[first].line, f"the class must be a whole number below {MAX_CLASSES}, not {column[first]:g}"
+            table.lines[first], f"the class must be a whole number below {MAX_CLASSES}, not {column[first]:g}"
         )
     return classes
 
 
-def _annotation(
-    file: LabelFile, rows: Sequence[Row], corners: np.ndarray, *, normalised: bool, headed: bool
-) -> Annotation:
+def _annotation(file: LabelFile, table: Table, corners: np.ndarray, *, normalised: bool, headed: bool) -> Annotation:
     if normalised:
-        _refuse_pixels(file, rows, corners)
-    ignored = np.full(len(rows), file.path.suffix == IGNORED_SUFFIX)
-    lines = [row.line for row in rows]
-    return Annotation(
-        file.path, corners, class_indices(file, rows), ignored, lines, normalised=normalised, headed=headed
-    )
+        _refuse_pixels(file, corners)
+    ignored = np.full(len(corners), file.path.suffix == IGNORED_SUFFIX)
+    classes = class_indices(file, table)
+    return Annotation(file.path, corners, classes, ignored, table.lines, normalised=normalised, headed=headed)
 
 
-def _refuse_pixels(file: LabelFile, rows: Sequence[Row], corners: np.ndarray) -> None:
+def _refuse_pixels(file: LabelFile, corners: np.ndarray) -> None:
     if abs(corners).max(initial=0) <= 2:
         return
     centre_is_far = (abs(corners.mean(1) - 0.5) > 1.5).any(1)
@@ -79,6 +85,7 @@ def _refuse_pixels(file: LabelFile, rows: Sequence[Row], corners: np.ndarray) ->
     far = centre_is_far | corner_is_far
     if not far.any():
         return
+    rows = split_rows(file.content)
     first = far.argmax()
     cause = f"{abs(corners[first]).max():g} looks like pixels, but YOLO coordinates are normalised, 0 to 1. "
     if len(rows[first].fields) not in (9, 10, 11):
@@ -135,18 +142,17 @@ def _refuse_other_layouts(file: LabelFile, rows: Sequence[Row]) -> None:
 
 
 def _read_corners(file: LabelFile, normalised: bool) -> list[Annotation]:
-    rows = split_rows(file.content)
-    lengths = {len(row.fields) for row in rows}
-    if normalised and _are_polygon_lengths(lengths):
-        return read_polygons(file)
-    if lengths != {9}:
+    table = plain_table(file.content, (9, 10)) if normalised else None
+    if table is None:
+        rows = split_rows(file.content)
+        if normalised and _are_polygon_lengths(len(row.fields) for row in rows):
+            return read_polygons(file)
         _refuse_other_layouts(file, rows)
-        check_lengths(file, rows, (9, 10, 11), _OBB_LAYOUT)  # saved predictions end in a score and a track id
-    if not normalised and first_corner_column(rows) == 0:
-        raise file.error(rows[0].line, "the corners come before the class, as in DOTA: give labels=dota")
-    values = to_numbers(file, rows, max(lengths, default=9))
-    corners = values[:, 1:9].reshape(-1, 4, 2)
-    return [_annotation(file, rows, corners, normalised=normalised, headed=True)]
+        if not normalised and first_corner_column(rows) == 0:
+            raise file.error(rows[0].line, "the corners come before the class, as in DOTA: give labels=dota")
+        table = to_table(file, rows, (9, 10, 11), _OBB_LAYOUT)  # saved predictions end in a score and a track id
+    corners = table.values[:, 1:9].reshape(-1, 4, 2)
+    return [_annotation(file, table, corners, normalised=normalised, headed=True)]
 
 
 def _read_with_ignored(file: LabelFile, normalised: bool) -> list[Annotation]:
@@ -171,11 +177,14 @@ def read_pixels(file: LabelFile) -> list[Annotation]:
 
 def read_upright(file: LabelFile) -> list[Annotation]:
     """Read rows of a class, a centre and sides."""
-    rows = split_rows(file.content)
-    _refuse_other_layouts(file, rows)
-    check_lengths(file, rows, (5,), "class cx cy w h, as in the dataset's other rows")
-    boxes = np.column_stack((to_numbers(file, rows, 4, start=1), np.zeros(len(rows))))
-    return [_annotation(file, rows, to_corners(boxes), normalised=True, headed=False)]
+    table = plain_table(file.content, (5,))
+    if table is None:
+        rows = split_rows(file.content)
+        _refuse_other_layouts(file, rows)
+        table = to_table(file, rows, (5,), "class cx cy w h, as in the dataset's other rows")
+    centres = table.values[:, None, 1:3]
+    sides = table.values[:, None, 3:5]
+    return [_annotation(file, table, centres + sides * _UNIT_SQUARE, normalised=True, headed=False)]
 
 
 def read_polygons(file: LabelFile) -> list[Annotation]:
@@ -194,29 +203,28 @@ def read_polygons(file: LabelFile) -> list[Annotation]:
         else:
             pixels = values * np.resize(size, len(values))
             corners[index] = polygon_corners(file, row.line, pixels) / size
-    return [_annotation(file, rows, corners, normalised=True, headed=False)]
+    classes = Table([row.line for row in rows], to_numbers(file, rows, 1))
+    return [_annotation(file, classes, corners, normalised=True, headed=False)]
 
 
-def _angles(file: LabelFile, rows: Sequence[Row], convention: str) -> np.ndarray:
+def _angles(file: LabelFile, table: Table, convention: str) -> np.ndarray:
     """Return the clockwise radians of rows that end in an angle, or in its cosine and sine."""
     if convention.startswith("cos-sin"):
-        check_lengths(file, rows, (7,), "class cx cy w h cos sin")
-        cos, sin = to_numbers(file, rows, 2, start=5).T
+        cos, sin = table.values[:, 5:].T
         return np.arctan2(-sin if convention.endswith("anticlockwise") else sin, cos)
-    check_lengths(file, rows, (6,), "class cx cy w h angle")
-    return np.array(
-        [clockwise_radians(file, row.line, file.number(row.line, row.fields[5]), convention) for row in rows]
-    )
+    angles = zip(table.lines, table.values[:, 5].tolist(), strict=True)
+    return np.array([clockwise_radians(file, line, angle, convention) for line, angle in angles])
 
 
 def _read_centres(file: LabelFile, convention: str) -> list[Annotation]:
-    rows = split_rows(file.content)
-    angles = _angles(file, rows, convention)
-    boxes = to_numbers(file, rows, 4, start=1)
+    layout = "class cx cy w h cos sin" if convention.startswith("cos-sin") else "class cx cy w h angle"
+    table = to_table(file, split_rows(file.content), (len(layout.split()),), layout)
+    angles = _angles(file, table, convention)
+    boxes = table.values[:, 1:5]
     if abs(boxes).max(initial=0) <= 2:  # normalised: cx and w by the image's width, cy and h by its height
-        boxes *= np.tile(_image_size(file), 2)
+        boxes = boxes * np.tile(_image_size(file), 2)
     corners = to_corners(np.column_stack((boxes, angles)))
-    return [_annotation(file, rows, corners, normalised=False, headed=False)]
+    return [_annotation(file, table, corners, normalised=False, headed=False)]
 
 
 def recognises_labelimg(lines: list[str]) -> bool:

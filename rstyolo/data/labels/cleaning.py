@@ -7,6 +7,7 @@ import numpy as np
 from rstyolo.data.problems import ProblemKind
 
 _LEAST_WIDTH = 0.01  # pixels
+_HASH_FACTOR = 1_000_000_007
 
 
 def _turns(corners: np.ndarray) -> np.ndarray:
@@ -24,15 +25,24 @@ def _untwist(corners: np.ndarray, turns: np.ndarray) -> None:
         corners[rows] = corners[rows][:, order]
 
 
+def _rows_that_share_a_centre(points: np.ndarray, images: np.ndarray) -> np.ndarray:
+    """Return the rows of whole (N, 4, 2) points that may have a copy. Few do, so few are compared in full."""
+    x, y = np.einsum("nij->jn", points)
+    hashes = (x * _HASH_FACTOR + y) * _HASH_FACTOR + images
+    _, group, counts = np.unique(hashes, return_inverse=True, return_counts=True)
+    return np.flatnonzero(counts[group] > 1)
+
+
 def _is_first_copy(corners: np.ndarray, classes: np.ndarray, ignored: np.ndarray, images: np.ndarray) -> np.ndarray:
     """Return which labels do not repeat an earlier one of their image, from whichever corner that starts."""
     points = np.rint(corners * 1000).astype(np.int64)
-    sorted_points = np.sort(points[..., 0] + 1j * points[..., 1], axis=1)
-    table = np.column_stack((images, classes, ignored, sorted_points.real, sorted_points.imag))
-    row_bytes = np.ascontiguousarray(table).view(f"V{table.itemsize * table.shape[1]}")  # quicker than axis=0
-    _, first_rows = np.unique(row_bytes.ravel(), return_index=True)
-    is_first = np.zeros(len(corners), bool)
-    is_first[first_rows] = True
+    rows = _rows_that_share_a_centre(points, images)
+    sorted_points = np.sort(points[rows, :, 0] + 1j * points[rows, :, 1], axis=1)
+    table = np.column_stack((images[rows], classes[rows], ignored[rows], sorted_points.real, sorted_points.imag))
+    _, firsts = np.unique(table, axis=0, return_index=True)
+    is_first = np.ones(len(corners), bool)
+    is_first[rows] = False
+    is_first[rows[firsts]] = True
     return is_first
 
 
@@ -56,8 +66,9 @@ def clean(
     """
     turns = _turns(corners)
     _untwist(corners, turns)
-    low = corners.min(1)
-    high = corners.max(1)
+    by_corner = np.ascontiguousarray(corners.swapaxes(0, 1))  # NumPy reduces a short inner axis slowly
+    low = by_corner.min(0)
+    high = by_corner.max(0)
     diagonal = np.linalg.norm(high - low, axis=1)
     degenerate = abs(turns).mean(1) <= _LEAST_WIDTH * diagonal  # for a rectangle, each turn is its area
     outside = ((high <= 0) | (low >= sizes)).any(1) & ~degenerate

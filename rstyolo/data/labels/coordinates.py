@@ -52,9 +52,10 @@ def in_pixels(annotation: Annotation, image: Path, header: Header, problems: Pro
     corners = annotation.corners
     if not len(corners):
         return corners
-    is_near = (abs(corners) <= MAX_COORDINATE).all((1, 2))  # false for NaN too
+    is_near = abs(corners) <= MAX_COORDINATE  # false for NaN too
     if not is_near.all():
-        raise UserError(f"{annotation.locate(int(is_near.argmin()))}: the box lies impossibly far from the image")
+        far_row = int(is_near.all((1, 2)).argmin())
+        raise UserError(f"{annotation.locate(far_row)}: the box lies impossibly far from the image")
     row = _row_that_ignores_exif(annotation, header) if header.orientation != 1 else None
     if row is not None:
         problems.add(ProblemKind.EXIF, f"{image} ({annotation.locate(row)})")

@@ -233,3 +233,9 @@ def test_real_files(real_data):
         assert is_r(read(folder)[1][0].labels.boxes)
     with pytest.raises(UserError, match=r"00164\.txt, line 1: .* looks like pixels"):
         read(real_data / "songdo")
+
+
+def test_labels_that_only_share_a_centre_are_no_copies():
+    upright, flat = "90 50 110 50 110 150 90 150", "50 90 150 90 150 110 50 110"
+    one_file("dota", f"{upright} car 0\n{flat} car 0\n{flat} bus 0\n{upright} car 0\n{flat} car 1\n")
+    assert labels().ignored.tolist() == [False, False, False, True]
