@@ -41,7 +41,7 @@ _ALL_FILES = ("metrics.json", "predictions.jsonl", _SUBMISSION, *_TXT_FILES, *PL
 
 @dataclass(frozen=True)
 class ValResult:
-    """The run folder and the scores, which are None for a split without labels."""
+    """The run folder and the scores, which are None for a test split without labels."""
 
     folder: Path
     metrics: Metrics | None
@@ -118,15 +118,19 @@ def _in_area(sample: Sample, found: Detections) -> Detections:
     return found[sample.in_area(found.xywhr[:, :2])]
 
 
-def _with_data(options: ValOptions) -> ValOptions:
-    """Without ``data=``, take that of the run folder in which the model lies."""
-    if options.data or not options.model:
+def _with_training_keys(options: ValOptions) -> ValOptions:
+    """From the run folder in which the model lies, take ``single_cls`` and, without ``data=``, the data."""
+    if not options.model:
         return options
     stored = find_model(options.model).absolute().parent.with_name("args.yaml")
     if not stored.is_file():
         return options
     names = [field.name for field in fields(DataOptions) if getattr(options, field.name) == field.default]
     trained = read_yaml(stored, as_text=names)
+    if trained.get("single_cls") is True:
+        options = replace(options, single_cls=True)
+    if options.data:
+        return options
     inherited = parse_options(DataOptions, {name: trained[name] for name in names if name in trained})
     return replace(options, **{name: getattr(inherited, name) for name in names})
 
@@ -180,7 +184,7 @@ def run(options: ValOptions) -> ValResult:
     if options.save_conf and not options.save_txt:
         raise UserError("save_conf goes with save_txt")
     with console.verbosity(options.verbose):
-        options = _with_data(options)
+        options = _with_training_keys(options)
         dataset = load_dataset(options, (options.split,))
         predictions = _detect(options, dataset) if options.model else _read_saved(options, dataset)
         dataset, samples, detections = _in_shared_classes(options, dataset, predictions)
@@ -191,10 +195,11 @@ def run(options: ValOptions) -> ValResult:
         ) as folder:
             _write_detections(folder, options, dataset.names, samples, detections)
             metrics = None
-            if any(len(sample.labels) for sample in samples):
+            # A test split's labels are often withheld, and tools that cut tiles then write empty label files.
+            if options.split != "test" or any(len(sample.labels) for sample in samples):
                 metrics = _score(options, dataset, samples, detections)
                 write_report(folder, samples, detections, metrics, predictions.imagery, options.plots)
             else:
-                console.note(f"The {options.split} split has no labels, so there are no scores")
+                console.note("The test split has no labels, so there are no scores")
         console.note(f"Results are in {folder}")
     return ValResult(folder, metrics, (*dataset.skipped, *predictions.skipped), predictions.seconds)

@@ -62,6 +62,26 @@ def test_single_cls_forgives_the_wrong_class(ship_and_car):
     assert (score().metrics.map, score(single_cls=True).metrics.map) == (0, 1)
 
 
+def test_a_model_that_was_trained_with_single_cls_is_scored_so(model, shapes):
+    write("run/args.yaml", "single_cls: true\n")
+    Path("run/weights").mkdir()
+    copy = shutil.copy(model, "run/weights")
+    assert list(run("val", model=copy, data=str(shapes / "data.yaml"), plots=False).metrics.classes) == ["object"]
+
+
+def test_a_split_of_empty_images_counts_false_boxes_unless_its_labels_may_be_withheld():
+    write("set/data.yaml", "train: images/train\nval: images/empty\ntest: images/empty\nnames: [ship]\n")
+    write("set/images/train/a.png", blank(900))
+    write("set/labels/train/a.txt", rows([R], [0]))
+    for stem in "bc":
+        write(f"set/images/empty/{stem}.png", blank())
+        write(f"set/labels/empty/{stem}.txt", "")
+    write("found/b.txt", rows([R, OTHER, R, R], [0] * 4, [0.9, 0.5, 0.3, 0.1]))
+    saved = json.loads((score().folder / "metrics.json").read_text())
+    assert (saved["empty_images"], saved["false_per_empty_image"], saved["mAP50"]) == (2, 1.5, None)
+    assert score(split="test").metrics is None
+
+
 def test_an_image_that_cannot_be_read_is_skipped_and_reported(model, shapes, capsys):
     shutil.copytree(shapes, "set")
     damaged = Path("set/images/val/val3.png").absolute()
