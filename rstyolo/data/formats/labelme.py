@@ -54,7 +54,7 @@ def read(file: LabelFile) -> list[Annotation]:
 
 
 def _item(label: Label, image: OutputImage) -> dict[str, Any]:
-    item = {
+    item: dict[str, Any] = {
         "label": label.name,
         "score": label.score,
         "group_id": None if label.track_id == NO_TRACK else label.track_id,
@@ -71,7 +71,7 @@ def write(split: Split) -> str:
     """Write ``images/<split>/<stem>.json``."""
     for image in split.images:
         width, height = image.size
-        content = {
+        content: dict[str, Any] = {
             "version": "2.5.0",
             "flags": {},
             "shapes": [_item(label, image) for label in split.labels(image)],

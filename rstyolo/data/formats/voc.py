@@ -43,7 +43,7 @@ def _descendants(element: Element) -> Iterator[Element]:
 
 def _fields(item: Element) -> dict[str, str]:
     """Return all of an object's named values: its elements' text and attributes, and CVAT's list of attributes."""
-    fields = {}
+    fields: dict[str, str] = {}
     for element in _descendants(item):
         fields |= element.attrib
         if element.tag == "attribute":

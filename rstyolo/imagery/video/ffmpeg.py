@@ -40,10 +40,11 @@ class FFmpegVideo(Video):
         except av.FFmpegError as error:  # its own text holds the address, with any password
             reason = "it did not answer" if isinstance(error, av.ExitError) else error.strerror
             raise UserError(f"{name} cannot be opened as a video: {reason}") from None
-        self._stream: Any = self._container.streams.best("video")
-        if self._stream is None or self._stream.codec_context is None:
+        stream = self._container.streams.best("video")
+        if stream is None or stream.codec_context is None:
             self.close()
             raise UserError(f"{name} holds no video that can be decoded")
+        self._stream: Any = stream
         self._format: str = self._container.format.name
         self.live = is_url and not self._container.duration and (self._container.size or 0) <= 0
         self._stream.thread_type = "SLICE" if self.live else "AUTO"  # a thread for each frame adds delay
