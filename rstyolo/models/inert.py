@@ -30,7 +30,8 @@ def _mapping(*arguments: object) -> dict[Any, Any]:
 
 def _dill_type(name: str) -> Callable[..., object]:
     """Stands in for the function through which dill names built-in types. Ultralytics 8.1 and 8.2 saved with it."""
-    return {"set": set, "OrderedDict": OrderedDict, "dict": _mapping}.get(name, Inert)
+    needed: dict[str, Callable[..., object]] = {"set": set, "OrderedDict": OrderedDict, "dict": _mapping}
+    return needed.get(name, Inert)
 
 
 _SPECIAL = {"collections.defaultdict": _mapping, "dill._dill._load_type": _dill_type}

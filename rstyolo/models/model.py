@@ -41,7 +41,7 @@ class RSTModel(BaseModel):
 
     def _build_body(self, classes: int) -> None:
         """Ultralytics builds only the layers that it knows, so ours take the places of stand-ins afterwards."""
-        description = copy.deepcopy(self.architecture) | {"nc": classes}
+        description: Architecture = copy.deepcopy(self.architecture) | {"nc": classes}
         description["head"][-1][2:] = ["Concat", [1]]
         backbone = None
         if isinstance(description["backbone"], str):

@@ -42,7 +42,7 @@ def _keep_one_head(head: Any) -> None:
 
 
 def _tensors(modules: dict[str, Any]) -> dict[str, Tensor]:
-    tensors = {}
+    tensors: dict[str, Tensor] = {}
     for prefix, module in modules.items():
         own = module._parameters | module._buffers
         tensors |= {prefix + name: x.detach() for name, x in own.items() if x is not None}
@@ -71,7 +71,7 @@ def _activations(modules: dict[str, Any], path: Path) -> dict[str, str]:
 def _head_description(head: Any, prefix: str, tensors: dict[str, Tensor]) -> dict[str, Any]:
     """Return the head's shape as its tensors show it. A YAML does not say all of it."""
     box_outputs, box_width = tensors[f"{prefix}cv2.0.2.weight"].shape[:2]
-    description = {
+    description: dict[str, Any] = {
         "box_width": box_width,
         "class_width": tensors[f"{prefix}cv3.0.2.weight"].size(1),
         "dense_classes": f"{prefix}cv3.0.0.conv.weight" in tensors,

@@ -154,7 +154,8 @@ def _collect(stock: RSTModel, train_set: AugmentedDataset, device: torch.device)
     """Yield, for each level, its examples and some of its whole feature maps."""
     body, views = stock.body(), _views(train_set)
     anchors_per_batch = min(_ANCHORS // len(views), _VIEWS_AT_ONCE * train_set.meta.imgsz**2 // _PIXELS_PER_ANCHOR)
-    examples, whole_maps = [], []
+    examples: list[list[_Examples]] = []
+    whole_maps: list[list[Tensor]] = []
     with console.progress("Running the stock model", len(views)) as advance:
         for view in views:
             features = body(to_input(train_set[view].images, device))

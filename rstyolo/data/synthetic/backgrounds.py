@@ -51,7 +51,7 @@ def draw_background(side: int, rng: Rng) -> np.ndarray:
     if rng.random() < 0.5:
         return _terrain(side, rng, clutter=0.6)
     calm, busy = _terrain(side, rng, clutter=0.1), _terrain(side, rng, clutter=0.95)
-    cells = rng.integers(2, 6)
+    cells = int(rng.integers(2, 6))
     return np.where(smooth_noise(rng, (cells, cells), (side, side)) > 0, calm, busy)
 
 

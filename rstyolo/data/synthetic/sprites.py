@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 
 Rng = np.random.Generator
+_Pair = tuple[float, float] | np.ndarray
 _LENGTH = 160  # pixels; a scene shrinks most sprites
 
 
@@ -22,7 +23,7 @@ def smooth_noise(rng: Rng, cells: tuple[int, int], size: tuple[int, int]) -> np.
     return cv2.resize(coarse, size, interpolation=cv2.INTER_CUBIC)[..., None]
 
 
-def _block(image: np.ndarray, centre: tuple[float, float], size: tuple[float, float], colour: np.ndarray) -> None:
+def _block(image: np.ndarray, centre: _Pair, size: _Pair, colour: np.ndarray) -> None:
     """Fill a rectangle that is given in shares of the image."""
     sides = np.array(image.shape[1::-1])
     low, high = (np.subtract(centre, np.divide(size, 2)) * sides), (np.add(centre, np.divide(size, 2)) * sides)
@@ -191,7 +192,7 @@ def draw_object(kind: Kind, rng: Rng) -> np.ndarray:
     relief = cv2.blur(mask.astype(np.float32), (7, 7), borderType=cv2.BORDER_CONSTANT)
     slope_y, slope_x = np.gradient(relief)
     light = 1 + rng.normal(0, 1.5) * slope_x + rng.normal(0, 1.5) * slope_y
-    stains = smooth_noise(rng, (rng.integers(2, 40), rng.integers(2, 12)), size) * rng.uniform(0, 0.15)
+    stains = smooth_noise(rng, (int(rng.integers(2, 40)), int(rng.integers(2, 12))), size) * rng.uniform(0, 0.15)
     return np.dstack((image * (light[..., None] + stains), mask)).astype(np.float32)
 
 

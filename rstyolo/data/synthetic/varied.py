@@ -17,7 +17,7 @@ GENERATED_NAMES = (*KINDS, "word")
 _CHANCES = np.array([*(kind.weight for kind in KINDS.values()), 1.5])
 _REAL_GROUND = 0.35  # share of scenes; half of them are left as they were photographed
 _REAL_OBJECTS = 0.08  # share of groups
-_LEAST_WIDTH = 3.0  # pixels
+_LEAST_WIDTH, _LEAST_TEXT_HEIGHT = 3.0, 8.0  # pixels
 
 
 class Photo(NamedTuple):
@@ -58,7 +58,7 @@ class _Scene:
         x0, y0, x1, y1 = (envelopes(box) + np.array((-1, -1, 1, 1)) * margin).astype(int).clip(0, SIDE)
         size = np.ceil(box[2:4]).astype(int)
         sprite = cv2.resize(sprite, size, interpolation=cv2.INTER_AREA)
-        sprite[..., :3] *= sprite[..., 3:]
+        sprite[..., :3] = sprite[..., :3] * sprite[..., 3:]
         warp = _from_sprite(box, size) - np.array([[0, 0, x0], [0, 0, y0]])
         layer = cv2.warpAffine(sprite, warp, (x1 - x0, y1 - y0))
         warp[:, 2] += shadow
@@ -120,7 +120,7 @@ def _places(length: float, width: float, rng: Rng) -> Iterator[np.ndarray]:
 
 def _add_group(scene: _Scene, photos: Sequence[Photo], sun: np.ndarray, darkness: float, rng: Rng) -> None:
     if photos and rng.random() < _REAL_OBJECTS:
-        sprite, kind = _real_object(photos[rng.integers(len(photos))], rng)
+        sprite, kind = _real_object(photos[int(rng.integers(len(photos)))], rng)
         sprites, length = [sprite], sprite.shape[1] * rng.uniform(0.7, 1.4)
     else:
         kind = int(rng.choice(len(_CHANCES), p=_CHANCES / _CHANCES.sum()))
@@ -130,7 +130,7 @@ def _add_group(scene: _Scene, photos: Sequence[Photo], sun: np.ndarray, darkness
         length = min(np.exp(rng.uniform(np.log(9), np.log(95))) * aspect**0.6, 0.85 * SIDE)
     for sprite in sprites:
         aspect = sprite.shape[1] / sprite.shape[0]
-        width = max(length / aspect, _LEAST_WIDTH if GENERATED_NAMES[kind : kind + 1] != ("word",) else 8)
+        width = max(length / aspect, _LEAST_TEXT_HEIGHT if kind == GENERATED_NAMES.index("word") else _LEAST_WIDTH)
         for box in _places(width * aspect, width, rng):
             if scene.has_room(box):
                 gains = np.append(rng.uniform(0.8, 1.2) + rng.normal(0, 0.03, 3), 1).astype(np.float32)
@@ -141,7 +141,7 @@ def _add_group(scene: _Scene, photos: Sequence[Photo], sun: np.ndarray, darkness
 def draw_sample(photos: Sequence[Photo], rng: Rng) -> tuple[np.ndarray, list[int], np.ndarray]:
     """Return a BGR image, its classes and their (N, 4, 2) corners. Each of ``photos`` must have an object."""
     real = bool(photos) and rng.random() < _REAL_GROUND
-    scene = _real_scene(photos[rng.integers(len(photos))], rng) if real else _Scene(draw_background(SIDE, rng))
+    scene = _real_scene(photos[int(rng.integers(len(photos)))], rng) if real else _Scene(draw_background(SIDE, rng))
     sun, darkness = rng.normal(0, 0.15, 2), rng.uniform(0.2, 0.8) * (rng.random() < 0.7)
     for _ in range(0 if real and rng.random() < 0.5 else rng.integers(1, 5)):
         _add_group(scene, photos, sun, darkness, rng)
