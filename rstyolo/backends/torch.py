@@ -52,7 +52,7 @@ class TorchBackend:
         self.dtype = fast_dtype(device) if half else torch.float32
         if half and self.dtype == torch.float32:
             console.warn(f"half=True would gain nothing on this {device.type}, so the network runs in float32")
-        self.network = model.for_inference().to(device, memory_format=memory_format(device))  # type: ignore[call-overload]
+        self.network = model.for_inference().to(device, memory_format=memory_format(device))
         self.refiner: RefinerNetwork | None = None
         if meta.refiner and model.refiner is not None:
             self.refiner = TorchRefiner(model.refiner, device)
