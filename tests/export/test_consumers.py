@@ -3,11 +3,14 @@
 import os
 import shutil
 import subprocess
+from functools import partial
 from pathlib import Path
+from unittest import mock
 
 import cv2
 import numpy as np
 import pytest
+import torch
 
 from rstyolo import Detector
 from rstyolo.backends.base import to_nchw
@@ -32,7 +35,7 @@ def test_opencv_reads_the_plain_graph(exported):
 
 @pytest.mark.parametrize("name", ["onnx", "openvino", "torchscript", "ncnn"])
 @pytest.mark.filterwarnings("ignore:.*torch.jit")
-def test_stock_ultralytics_finds_the_first_stages_boxes(two_stage, exported, name):
+def test_stock_ultralytics_finds_the_first_stages_boxes(two_stage, exported, request, name):
     if missing := FORMATS[name].missing_packages():
         pytest.skip(f"needs {missing[0]}")
     if name == "openvino":
@@ -41,7 +44,9 @@ def test_stock_ultralytics_finds_the_first_stages_boxes(two_stage, exported, nam
     from ultralytics import YOLO
 
     path = exported() if name == "onnx" else exported(format=name)
-    (result,) = YOLO(path).predict(SMALL, conf=0.5, iou=0.3, device="cpu", verbose=False)
+    request.addfinalizer(partial(torch.set_num_threads, torch.get_num_threads()))
+    with mock.patch.dict(os.environ):  # it sets variables and threads for the whole process
+        (result,) = YOLO(path).predict(SMALL, conf=0.5, iou=0.3, device="cpu", verbose=False)
     wanted = Detector(two_stage, refine=False, vote=False, conf=0.5)(SMALL)
     assert len(wanted) and [result.names[int(index)] for index in result.obb.cls] == [
         Detector(two_stage).names[index] for index in wanted.cls

@@ -1,6 +1,7 @@
 import shutil
 from pathlib import Path
 
+import onnx
 import pytest
 import torch
 
@@ -103,6 +104,15 @@ assert "openvino" in sys.modules and not attempts, attempts
 """
     python(code, HOME=str(tmp_path))
     assert not (tmp_path / "intel").exists()
+
+
+def test_openvino_runs_a_graph_that_has_only_ultralytics_metadata(exported):
+    need("openvino")
+    graph = onnx.load(exported())
+    stock = {entry.key: entry.value for entry in graph.metadata_props if not entry.key.startswith("rstyolo")}
+    onnx.helper.set_model_props(graph, stock)
+    path = write("stock.onnx", graph.SerializeToString())
+    assert_same(Detector(path, backend="openvino")(IMAGE), Detector(path)(IMAGE))
 
 
 def test_openvino_refuses_a_graph_with_nms_and_benchmark_leaves_it_out(exported, shapes):
