@@ -14,6 +14,9 @@ from rstyolo.backends.stored_metadata import file_in_folder, folder_properties
 from rstyolo.structures.export_metadata import ExportMetadata
 from rstyolo.utils.errors import UserError
 
+_FIRST_RUN = threading.Lock()
+"""OpenVINO sets up its NumPy types in its first run, and can hang if two threads do that at once."""
+
 
 def import_openvino() -> Any:
     """Import OpenVINO without its converter, which reports every import to an analytics server."""
@@ -50,8 +53,13 @@ class OpenVinoSession:
         self._per_thread = threading.local()
 
     def __call__(self, *inputs: np.ndarray) -> dict[str, np.ndarray]:
-        if not hasattr(self._per_thread, "request"):
+        if hasattr(self._per_thread, "request"):
+            return self._infer(inputs)
+        with _FIRST_RUN:
             self._per_thread.request = self._compiled.create_infer_request()
+            return self._infer(inputs)
+
+    def _infer(self, inputs: tuple[np.ndarray, ...]) -> dict[str, np.ndarray]:
         outputs = self._per_thread.request.infer(list(inputs), share_inputs=True)
         return {name: values for port, values in outputs.items() for name in port.names}
 
