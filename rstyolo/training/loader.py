@@ -4,6 +4,7 @@ import math
 import multiprocessing
 from collections.abc import Iterator
 
+import cv2
 import numpy as np
 import psutil
 import torch
@@ -40,6 +41,11 @@ def _unchanged(batch: Batch) -> Batch:
     return batch
 
 
+def _without_opencv_threads(worker: int) -> None:
+    """A forked worker lacks its parent's threads, and would wait for them. Asking for 1 would also wait; 0 does not."""
+    cv2.setNumThreads(0)
+
+
 def _start_method() -> str:
     """Return how workers will be started, without fixing it for the process as ``get_start_method()`` would."""
     return multiprocessing.get_start_method(allow_none=True) or multiprocessing.get_all_start_methods()[0]
@@ -61,6 +67,7 @@ def build_loader(dataset: AugmentedDataset, sampler: BatchSampler, options: Trai
         collate_fn=_unchanged,  # type: ignore[arg-type]
         num_workers=workers,
         multiprocessing_context=_start_method() if workers else None,
+        worker_init_fn=_without_opencv_threads,
         persistent_workers=workers > 0,
         pin_memory=cuda,
         generator=torch.Generator(),

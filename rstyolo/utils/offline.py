@@ -2,13 +2,15 @@
 
 Ultralytics reads its switches from the environment, once, on import. They are set for that moment alone, with a
 settings folder of our own, so the user's settings are neither read nor changed and child processes inherit nothing.
-It also switches OpenCV's own threads off. That stays, since they can hang a forked loader process.
+What the import changes in other libraries is put back. Ultralytics itself is left as it is.
 """
 
+import logging
 import os
 import sys
+import warnings
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
 from rstyolo.utils.files import cache_folder
 
@@ -26,14 +28,29 @@ def _environment(variables: Mapping[str, str]) -> Iterator[None]:
         os.environ.update(before)
 
 
+@contextmanager
+def _other_libraries_kept() -> Iterator[None]:
+    """Undo, after the block, what Ultralytics does to the whole process when it is imported."""
+    import cv2
+    import numpy as np
+    import torch
+    from PIL import Image
+    from torch._tensor_str import printoptions
+
+    wrapped = [(torch, "save"), (Image, "open"), (cv2, "imread"), (cv2, "imwrite"), (cv2, "imshow")]
+    with warnings.catch_warnings(), np.printoptions(), printoptions(), ExitStack() as undo:
+        undo.callback(cv2.setNumThreads, cv2.getNumThreads())
+        for module, name in wrapped:
+            undo.callback(setattr, module, name, getattr(module, name))
+        for logger in map(logging.getLogger, ("coremltools", "sentry_sdk")):
+            undo.callback(logger.setLevel, logger.level)
+        yield
+
+
 def import_ultralytics() -> None:
     """Import it offline, unless the user has imported it already. Packages that subclass it call this first."""
     if "ultralytics" in sys.modules:
         return
-    import cv2  # noqa: F401  # first, since the variables that it sets for its windows must stay
-    import numpy as np
-    from torch._tensor_str import printoptions  # torch comes before Ultralytics, which would limit it to one thread
-
     switches = {
         "YOLO_CONFIG_DIR": str(cache_folder("ultralytics")),
         "YOLO_OFFLINE": "1",  # no DNS probe, analytics or version check
@@ -41,5 +58,6 @@ def import_ultralytics() -> None:
         "YOLO_VERBOSE": "0",
     }
 
-    with _environment(switches), np.printoptions(), printoptions():  # it would change how all arrays print
+    # In this order, OpenCV keeps the variables that it sets for its windows, and torch is not limited to one thread.
+    with _other_libraries_kept(), _environment(switches):
         import ultralytics  # noqa: F401

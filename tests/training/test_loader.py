@@ -1,3 +1,6 @@
+from functools import partial
+
+import cv2
 import numpy as np
 import psutil
 import pytest
@@ -26,6 +29,22 @@ def test_workers_and_the_cache_do_not_change_the_weights(shapes):
     alone = train(shapes, epochs=2, mosaic=0.5, workers=0, cache=True)
     helped = train(shapes, epochs=2, mosaic=0.5, workers=2, cache=False)
     assert same(live_weights(alone), live_weights(helped))
+
+
+class OpenCVThreads(AugmentedDataset):
+    def __getitem__(self, key):
+        cv2.warpAffine(np.zeros((512, 512, 3), np.uint8), np.eye(2, 3), (512, 512))
+        return cv2.getNumThreads()
+
+
+def test_a_worker_runs_opencv_alone_and_its_parent_keeps_its_threads(request):
+    request.addfinalizer(partial(cv2.setNumThreads, cv2.getNumThreads()))
+    cv2.setNumThreads(3)
+    options = TrainOptions(workers=1, cache=False)
+    dataset = OpenCVThreads([], ModelMetadata(("ship",), 64), options)
+    assert dataset[None] == 3
+    assert list(build_loader(dataset, BatchSampler(1, 1, 0, World(CPU)), options, World(CPU))) == [1]
+    assert cv2.getNumThreads() == 3
 
 
 @pytest.mark.skipif(not psutil.LINUX, reason="reads Linux's account of a process's memory")
