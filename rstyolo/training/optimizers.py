@@ -37,7 +37,7 @@ _BACKBONE_SHARE = 0.2  # of the learning rate, for a pretrained backbone
 class Pretrained(NamedTuple):
     """Which parts of a run's first weights were already trained. Those learn more slowly."""
 
-    detector: bool = False  # it knows a class of the data
+    detector: bool = False  # it already scores on the data
     backbone: bool = False  # a timm backbone
 
 

@@ -245,7 +245,7 @@ def prepare(options: TrainOptions, dataset: Dataset, world: World, last: Path | 
             model = build_model(weights, dataset.names, options)
             start = model_to_beat(weights, dataset.names, options)
         teacher = weights.teacher
-        pretrained = Pretrained(detector=start is not None, backbone=_has_backbone_weights(model, weights))
+        pretrained = Pretrained(backbone=_has_backbone_weights(model, weights))
         meta = _new_metadata(options, dataset, samples, scale)
         options = without_wrong_mirrors(options, dataset, samples, meta.imagery)
     _check_freeze(options, model)

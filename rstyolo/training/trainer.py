@@ -30,6 +30,7 @@ from rstyolo.utils import console
 from rstyolo.utils.errors import UserError
 
 _STEPS_AN_HOUR = 20_000  # a guess, which only sets the learning rate of a run that has a time limit
+_USEFUL_START = 0.05  # mAP50-95; a start below it has little to lose, and needs the full learning rate
 
 
 class Trainer:
@@ -60,10 +61,16 @@ class Trainer:
         self.train_set = AugmentedDataset(setup.samples, read_as, self.args)
         self.sampler = BatchSampler(len(self.train_set), self.args.batch, self.args.seed, world)
         self.train_loader = build_loader(self.train_set, self.sampler, self.args, world)
+        self._pretrained = setup.pretrained
+        if setup.start is not None:
+            if world.is_main:
+                self._keep_as_best(setup.start)
+            start_fitness = world.broadcast(self.history.best_fitness)
+            self._pretrained = setup.pretrained._replace(detector=start_fitness >= _USEFUL_START)
         if setup.teacher and world.is_main:  # the other ranks get these weights when the step is built
             take_over(self.model, setup.teacher, self.train_set, self.device)
         steps = math.ceil(self.args.time * _STEPS_AN_HOUR) if self.args.time else self.epochs * len(self.sampler)
-        self.step = TrainStep(self.model, self.args, steps, world, setup.pretrained)
+        self.step = TrainStep(self.model, self.args, steps, world, self._pretrained)
         self.ema, self.optimizer = self.step.ema, self.step.optimizer
         if setup.state:
             self.step.load_state_dict(setup.state["learner"])
@@ -71,8 +78,6 @@ class Trainer:
             self._refiner_state = setup.state.get("refiner")
         if world.is_main:
             self._rescore_best()
-            if setup.start is not None:
-                self._keep_as_best(setup.start)
         earlier_seconds = self.history.rows[-1]["time"] if self.history.rows else 0
         self._started = time.monotonic() - (earlier_seconds or 0)
         self.run_callbacks("on_pretrain_routine_end")
@@ -138,7 +143,7 @@ class Trainer:
         rows = best.pop("rows")
         state = {"learner": self.step.state_dict(), "rows": rows, "best": best}
         state |= {"refiner_start": self.setup.refiner_start, "refiner": self._refiner_state}
-        state["pretrained"] = self.setup.pretrained._asdict()
+        state["pretrained"] = self._pretrained._asdict()
         save_checkpoint(self.last, self.ema.ema, self.meta, training=state)
         self._write_results()
 

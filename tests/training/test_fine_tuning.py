@@ -53,12 +53,13 @@ def test_fine_tuning_lowers_only_the_automatic_rate(steps, lr0, wanted):
     assert [group["lr"] for group in optimizer.param_groups] == pytest.approx([wanted, wanted])
 
 
-def test_a_start_that_knows_the_classes_learns_slower_also_after_a_resume(shapes):
-    first = started(shapes, optimizer="sgd")
-    second = started(shapes, optimizer="sgd", model=str(first.last))
-    assert set(rates(first).values()) == {0.01}
-    assert set(rates(second).values()) == {0.002}
-    assert rates(resumed(second)) == rates(second)
+def test_only_a_start_that_scores_on_the_data_learns_slower_also_after_a_resume(shapes):
+    random = started(shapes, optimizer="sgd")
+    knows_only_the_names = started(shapes, optimizer="sgd", model=str(random.last))
+    trained = started(shapes, optimizer="sgd", model=str(FIXTURES / "v1.pt"), imgsz=None)
+    assert set(rates(random).values()) == set(rates(knows_only_the_names).values()) == {0.01}
+    assert set(rates(trained).values()) == {0.002}
+    assert rates(resumed(trained)) == rates(trained)
 
 
 def test_only_a_pretrained_backbone_gets_a_fifth_of_the_rate(shapes):

@@ -14,7 +14,13 @@ from rstyolo.models.checkpoint import load_model
 from rstyolo.options.method import Method
 from rstyolo.options.parse import keys
 from rstyolo.options.train import Augmentation, LossGains, Schedule, TrainOptions
-from rstyolo.training.preparation import RunSetup, symmetry_of, training_samples, without_wrong_mirrors
+from rstyolo.training.preparation import (
+    RunSetup,
+    symmetry_of,
+    training_samples,
+    with_trained_classes,
+    without_wrong_mirrors,
+)
 from rstyolo.utils.errors import UserError
 
 _DETECTOR_KEYS = {name for group in (Method, LossGains, Augmentation, Schedule) for name in keys(group)}
@@ -55,7 +61,7 @@ def prepare_frozen(options: TrainOptions, dataset: Dataset, last: Path | None) -
     if is_export(path):
         raise UserError(f"{path} is an export, which cannot be trained; give the .pt that it came from")
     model, meta = load_model(path)
-    dataset = _in_model_classes(dataset, meta.names)
+    dataset = _in_model_classes(with_trained_classes(options, dataset), meta.names)
     if meta.heading and not dataset.headed:
         raise UserError(f"{path} gives headings, and these labels do not say which end is the front")
     meta = replace(meta, symmetry=symmetry_of(dataset) or meta.symmetry, refiner=None)
