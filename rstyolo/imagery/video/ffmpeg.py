@@ -19,6 +19,7 @@ _FILE_OPTIONS = {"fflags": "+sortdts"}  # reads an AVI by its index, so that dam
 _NETWORK_OPTIONS = {"rtsp_flags": "prefer_tcp", "analyzeduration": "1000000", "fpsprobesize": "0"}
 _WITHOUT_TIMESTAMPS = ("mpjpeg", "mjpeg", "jpeg_pipe")
 _BYTES_BETWEEN_PACKETS = {"matroska,webm": 128, "mpegts": 2048, "mpeg": 4096, "flv": 64}  # more means damage
+_TS_PACKET_BYTES = (188, 192, 204)  # plain, with a time code as in .m2ts, and with error correction
 _STATING_THEIR_LENGTH = ("mov", "matroska", "avi", "flv")
 _MOST_READ_ERRORS = 1000  # in a row
 _TURNS = {1: cv2.ROTATE_90_COUNTERCLOCKWISE, 2: cv2.ROTATE_180, 3: cv2.ROTATE_90_CLOCKWISE}
@@ -40,11 +41,10 @@ class FFmpegVideo(Video):
         except av.FFmpegError as error:  # its own text holds the address, with any password
             reason = "it did not answer" if isinstance(error, av.ExitError) else error.strerror
             raise UserError(f"{name} cannot be opened as a video: {reason}") from None
-        stream = self._container.streams.best("video")
-        if stream is None or stream.codec_context is None:
+        self._stream: Any = self._container.streams.best("video")
+        if not isinstance(self._stream, av.VideoStream) or self._stream.codec_context is None:
             self.close()
             raise UserError(f"{name} holds no video that can be decoded")
-        self._stream: Any = stream
         self._format: str = self._container.format.name
         self.live = is_url and not self._container.duration and (self._container.size or 0) <= 0
         self._stream.thread_type = "SLICE" if self.live else "AUTO"  # a thread for each frame adds delay
@@ -156,6 +156,12 @@ class FFmpegVideo(Video):
         missing = stated - self._reached
         return missing if missing > max(3 * self._timeline.period, 0.1) else 0.0
 
+    def _ends_inside_a_packet(self) -> bool:
+        """A transport stream states no length, but all of its packets have one size."""
+        if self._format != "mpegts" or self._is_url:
+            return False
+        return all(self._container.size % size for size in _TS_PACKET_BYTES)
+
     def _describe_losses(self) -> list[str]:
         losses, lost = [], self._timeline.lost
         if lost:
@@ -167,4 +173,6 @@ class FFmpegVideo(Video):
             losses.append(f"{self.name} is damaged: some of its data could not be decoded")
         if missing := self._missing_seconds():
             losses.append(f"{self.name} is cut short: {missing:.1f} s are missing after frame {self._timeline.index}")
+        elif self._ends_inside_a_packet():
+            losses.append(f"{self.name} is cut short after frame {self._timeline.index}")
         return losses

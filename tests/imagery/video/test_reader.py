@@ -43,6 +43,16 @@ def test_a_file_that_is_cut_short_says_so(name, codec):
     assert 15 < len(list(video.frames())) < 40 and "cut short" in video.losses[-1]
 
 
+@pytest.mark.parametrize("name", ["a.ts", "a.m2ts"])
+def test_a_transport_stream_that_ends_inside_a_packet_is_cut_short(name):
+    whole = write_numbered(name, 60)
+    video = open_video(whole)
+    assert len(list(video.frames())) == 60 and not video.losses
+    content = whole.read_bytes()
+    video = open_video(write(name, content[: len(content) // 2 | 1]))
+    assert 15 < len(list(video.frames())) < 40 and "cut short" in video.losses[-1]
+
+
 def test_recordings_that_were_joined_go_on_in_time():
     video = open_video(write("both.ts", write_numbered("a.ts", 20).read_bytes() * 2))
     frames = list(video.frames())
