@@ -68,7 +68,8 @@ def check_labels(
             advice = "Put them beside the images or in a labels folder, or name them with annotations: in a YAML."
             kind = f"{spec.labels} " if spec.labels else ""
             problems.add(ProblemKind.FAULT, f"found no {kind}labels for the images in {folder}. {spec.about or advice}")
-    if needed and found.described and not found.has_boxes and not problems.has_faults:
+    is_withheld = set(images) == {"test"}
+    if needed and not is_withheld and found.described and not found.has_boxes and not problems.has_faults:
         cause = f"found no boxes in {found.first_file or spec.source} or any other label file, read as {found.format}"
         problems.add(ProblemKind.FAULT, f"{cause}: export the labels again, or name their format with labels=")
 

@@ -11,7 +11,7 @@ import cv2
 import numpy as np
 
 from rstyolo.data.discovery.videos import video_frame
-from rstyolo.data.tile_names import scene_name
+from rstyolo.data.tile_names import original_stem, scene_name
 from rstyolo.imagery.headers import read_header
 from rstyolo.imagery.jpeg import decode_jpeg
 from rstyolo.imagery.rasters import open_raster
@@ -26,6 +26,7 @@ _THUMBNAIL = 64
 _SIGNATURE = 16  # cells a side: coarse, so that a camera may move a little between two frames
 _SAME_PICTURE = 3  # grey levels by which saving a picture again can change a thumbnail's pixel
 _ROWS_AT_ONCE = 512
+_MOST_NAMESAKES = 8  # folders of frames all have a 0001.jpg, and each comparison decodes two images
 
 
 def _thumbnail(image: Path) -> np.ndarray:
@@ -99,9 +100,9 @@ def find_copies(images: Sequence[Path], originals: Sequence[Path]) -> dict[Path,
     sizes = {image: image.stat().st_size for image in images if image.is_file()}
     wanted_sizes = set(sizes.values())
     by_content: dict[tuple[int, int], list[Path]] = defaultdict(list)
-    by_stem: dict[str, Path] = {}
+    by_stem: dict[str, list[Path]] = defaultdict(list)
     for original in filter(Path.is_file, originals):
-        by_stem.setdefault(original.stem, original)
+        by_stem[original_stem(original.stem)].append(original)
         if (size := original.stat().st_size) in wanted_sizes:
             by_content[size, _middle_checksum(original)].append(original)
     copies = {}
@@ -110,7 +111,7 @@ def find_copies(images: Sequence[Path], originals: Sequence[Path]) -> dict[Path,
             if image == original or filecmp.cmp(image, original, shallow=False):
                 copies[image] = original
                 break
-        namesake = by_stem.get(image.stem)
-        if image not in copies and namesake and _is_same_picture(image, namesake):
-            copies[image] = namesake
+        for namesake in by_stem.get(original_stem(image.stem), [])[:_MOST_NAMESAKES]:
+            if image not in copies and _is_same_picture(image, namesake):
+                copies[image] = namesake
     return copies

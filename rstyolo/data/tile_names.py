@@ -31,6 +31,11 @@ def tile_origin(stem: str) -> TileOrigin:
     return TileOrigin(tile["scene"], int(tile["x"]), int(tile["y"]), scale)
 
 
+def original_stem(stem: str) -> str:
+    """Return a stem without what Roboflow adds to each copy of an image."""
+    return _ROBOFLOW_COPY.sub("", stem)
+
+
 def scene_name(stem: str) -> str:
     """Return what a tile, or one of Roboflow's augmented copies, has in common with the others of its scene."""
-    return tile_origin(_ROBOFLOW_COPY.sub("", stem)).scene
+    return tile_origin(original_stem(stem)).scene

@@ -148,7 +148,7 @@ def test_label_files_without_boxes_are_an_error_but_an_empty_val_is_not():
     add("train/a.png", scenery(0), row="")
     add("val/b.png", scenery(1), row="")
     write("set/data.yaml", YAML)
-    with pytest.raises(UserError, match=r"found no boxes|found no labels"):
+    with pytest.raises(UserError, match="found no boxes"):
         load()
 
     add("train/a.png", scenery(0))
@@ -232,3 +232,18 @@ def test_each_of_several_videos_stays_on_one_side():
         write_video(f"clip{seed}", seed, frames=4)
 
     assert len({stem[:5] for stem in stems(load(), "val")}) == 1 and len(stems(load(), "val")) == 4
+
+
+def test_a_test_split_alone_may_have_only_empty_label_files():
+    add("test/a.png", scenery(0), row="")
+    write("set/data.yaml", "test: images/test\nnames: [part]\n")
+    assert stems(load(("test",)), "test") == ["a"]
+
+
+def test_a_picture_that_roboflow_saved_twice_does_not_count_in_val():
+    add("train/a_png.rf.0a1b.png", scenery(0)[::-1])
+    add("train/a_png.rf.2c3d.png", scenery(0))
+    add("val/a_png.rf.4e5f.jpg", scenery(0))
+    add("val/b_png.rf.6a7b.jpg", scenery(1))
+    write("set/data.yaml", YAML)
+    assert stems(load(("val",)), "val") == ["b_png.rf.6a7b"]

@@ -111,7 +111,7 @@ class FormatChooser:
         if chosen is None and len(found) > 1:
             listed = " and ".join(f"{known.name} ({where})" for known, where in found.items())
             raise UserError(f"{self._spec.source} has labels in several formats, {listed}: choose one with labels=")
-        chosen = chosen or next(iter(found), None)
+        chosen = chosen or next(iter(found), None) or self._format_of_empty_files()
         groups = self._groups_of(chosen) if chosen else []
         shared_files = [each.file for each in shared if chosen and _same_files(chosen, each.format)]
         self._report(groups, has_labels=bool(groups or shared_files or taken))
@@ -127,6 +127,12 @@ class FormatChooser:
         yolo = format_named("yolo")
         usual = (vote.format for group, vote in self._votes.items() if group.in_ultralytics_folder)
         return yolo if self._spec.from_yaml and yolo in usual else None
+
+    def _format_of_empty_files(self) -> Format | None:
+        """Text files without a row say that their images are empty, in whichever format."""
+        votes = [vote for group, vote in self._votes.items() if group.suffix == ".txt"]
+        is_in_doubt = self._damaged or any(vote.complaints for vote in self._votes.values())
+        return format_named("yolo") if votes and not is_in_doubt else None
 
     def _shared_files(self, taken: set[Path], with_text: bool) -> list[SharedFile]:
         named = {path for group in self._votes for path in group.files.values()}
