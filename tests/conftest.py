@@ -20,16 +20,16 @@ def own_folder(tmp_path, monkeypatch):
 
 @pytest.fixture(scope="session")
 def real_data():
-    """The folder of public data sets, which is not part of the project."""
+    """The folder of public datasets, which is not part of the project."""
     folder = Path(os.environ.get("RSTYOLO_TEST_DATA", Path(__file__).parents[2] / "shared/data"))
     if not folder.is_dir():
-        pytest.skip("needs the public data sets: set RSTYOLO_TEST_DATA to their folder")
+        pytest.skip("needs the public datasets: set RSTYOLO_TEST_DATA to their folder")
     return folder
 
 
 @pytest.fixture(scope="session")
 def shapes(tmp_path_factory):
-    """A small data set: 16 images to train on and 12 to validate."""
+    """A small dataset: 16 images to train on and 12 to validate."""
     return write_shapes(tmp_path_factory.mktemp("shapes"), train=16, val=12)
 
 

@@ -100,7 +100,7 @@ def write_shapes(folder, **counts):
 
 
 def read(data, **keys):
-    """Return a data set, all its samples, and its problems; faults are raised."""
+    """Return a dataset, all its samples, and its problems; faults are raised."""
     problems = Problems()
     dataset = read_dataset(DataOptions(data=str(data), **keys), problems)
     problems.raise_faults()
@@ -117,7 +117,7 @@ def json_lines(folder):
 
 
 class Blobs:
-    """A back end without a network: it finds white blobs, and so sees stubs at a tile's edge as a network does."""
+    """A back end without a network: it finds white blobs, and so sees fragments at a tile's edge as a network does."""
 
     streams, batch_pixels, refiner, end_to_end = 2, 2**21, None, False
 
