@@ -20,6 +20,7 @@ from rstyolo.data.formats.writing import Split
 
 _LAYOUT = "x1 y1 x2 y2 x3 y3 x4 y4 class difficult"
 _WITH_COMMAS = re.compile(r"\s*(?:[-+\d.]+\s*,\s*){8}[^\W\d][^,]*,\s*[012]\s*")
+_PLAIN_ROW = np.dtype([("corners", float, (4, 2)), ("name", object), ("flag", "U2")])
 _UCAS_LAYOUT = "x1 y1 x2 y2 x3 y3 x4 y4 angle x y w h"
 
 
@@ -56,8 +57,26 @@ def _class_and_flag(file: LabelFile, row: Row) -> tuple[str, bool]:
     return " ".join(words), difficulty != 0
 
 
+def _plain_annotation(file: LabelFile) -> Annotation | None:
+    """Read the usual file fast: each row has eight numbers, a class that is one word, and a flag."""
+    rows = dict(label_lines(file.content))
+    if not rows:
+        return None
+    try:
+        table = np.loadtxt(rows.values(), _PLAIN_ROW, comments=None, ndmin=1)
+    except ValueError:
+        return None
+    names = table["name"].tolist()
+    has_flags = set(table["flag"].tolist()) <= {"0", "1", "2"}
+    if is_number(names[0]) or not has_flags or not np.isfinite(table["corners"]).all():
+        return None
+    return Annotation(file.path, table["corners"].copy(), names, table["flag"] != "0", list(rows))
+
+
 def read(file: LabelFile) -> list[Annotation]:
     """Read DOTA rows, with or without the header lines and the flag."""
+    if plain := _plain_annotation(file):
+        return [plain]
     rows = [Row(number, _split(text)) for number, text in label_lines(file.content)]
     names = []
     ignored = []

@@ -239,3 +239,13 @@ def test_labels_that_only_share_a_centre_are_no_copies():
     upright, flat = "90 50 110 50 110 150 90 150", "50 90 150 90 150 110 50 110"
     one_file("dota", f"{upright} car 0\n{flat} car 0\n{flat} bus 0\n{upright} car 0\n{flat} car 1\n")
     assert labels().ignored.tolist() == [False, False, False, True]
+
+
+@pytest.mark.parametrize("other", ["", f"{ROW} small car"])
+def test_dota_rows_are_read_alike_beside_a_row_of_another_layout(other):
+    moved = " ".join(map(str, (R_CORNERS + 100).flat))
+    one_file("dota", f"gsd:0.1\n{ROW} 渔船 0\n\n{moved}\tbus#1 2\n{other}")
+    dataset, (sample,), _ = read("set")
+    assert [dataset.names[index] for index in sample.labels.classes[:2]] == ["渔船", "bus#1"]
+    assert sample.labels.ignored[:2].tolist() == [False, True]
+    assert np.array_equal(sample.labels.corners[:2], [R_CORNERS, R_CORNERS + 100])
