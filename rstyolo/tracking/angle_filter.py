@@ -65,7 +65,7 @@ class AngleFilter:
         self.length += side_gain * (length - self.length)
         self.width += side_gain * (width - self.width)
         self._travel += moved * cmath.rect(1, -self.angle)
-        if self.width > _CLEARLY_LONG * self.length:  # the track began on a stub at the frame's edge
+        if self.width > _CLEARLY_LONG * self.length:  # the track began on a fragment at the frame's edge
             self._follow_other_axis()
 
     def _follow_other_axis(self) -> None:

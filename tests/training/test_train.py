@@ -71,7 +71,7 @@ def test_every_method_trains_is_stored_exports_and_predicts(shapes, method):
 @pytest.mark.parametrize("path", sorted((CFG / "models").glob("*.yaml")), ids=lambda path: path.stem)
 def test_every_model_yaml_builds(path):
     with torch.no_grad():
-        output, _ = RSTModel(read_architecture(path.name), 3, Method()).eval()(torch.zeros(1, 3, 64, 64))
+        output, _ = RSTModel(read_architecture(path.name), 3, Method()).eval()(torch.zeros(1, 3, 64, 64)).pack()
     assert output.shape == (1, 8, 84) and output.isfinite().all()
 
 
