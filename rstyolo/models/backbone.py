@@ -1,5 +1,6 @@
 """Any timm network as the backbone."""
 
+import logging
 import math
 from pathlib import Path
 from typing import Any
@@ -21,8 +22,15 @@ def _timm() -> Any:
     return timm
 
 
+def _is_news(record: logging.LogRecord) -> bool:
+    """timm warns of the classifier's weights, which a backbone never uses."""
+    return not record.getMessage().startswith("Unexpected keys")
+
+
 def _features(name: str, **keys: Any) -> Any:
     """Return timm's ``features_only`` network, or say why there is none."""
+    logger = logging.getLogger("timm.models._builder")
+    logger.addFilter(_is_news)
     try:
         network = _timm().create_model(name, features_only=True, **keys)
     except UserError:
@@ -30,6 +38,8 @@ def _features(name: str, **keys: Any) -> Any:
     except Exception as error:  # timm and its hub client share no base class
         advice = "Give a folder with its files, or pretrained=False" if keys.get("pretrained") else "See timm's list"
         raise UserError(f"cannot load the backbone {name}: {str(error)[:300]}. {advice}") from None
+    finally:
+        logger.removeFilter(_is_news)
     if network.pretrained_cfg.get("fixed_input_size"):
         raise UserError(f"the backbone {name} takes only one input size; choose a convolutional one")
     return network

@@ -77,7 +77,7 @@ def _from_yaml(name: str, options: TrainOptions) -> Weights:
 def starting_point(options: TrainOptions) -> tuple[Weights, dict[str, object]]:
     """Return the architecture and weights that the keys name, and the keys that a checkpoint was trained with."""
     if options.backbone and options.model == TrainOptions.model:
-        return _from_yaml(_NECK, options), {}
+        return _from_yaml(_NECK, options), {"model": _NECK}
     if options.model.lower().endswith((".yaml", ".yml")):
         return _from_yaml(options.model, options), {}
     if options.backbone:
