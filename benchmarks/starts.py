@@ -2,17 +2,14 @@
 
 import argparse
 import json
-import os
 import random
 import shutil
-import subprocess
-import sys
 from fnmatch import fnmatch
 from pathlib import Path
 
 from benchmarks.accuracy import RECIPE
 from benchmarks.machine import RESULTS, ROOT, markdown, processor
-from benchmarks.runs import _VARIABLES, Run
+from benchmarks.runs import Run, train_run
 from rstyolo.commands import val
 from rstyolo.data.dataset import load_dataset
 from rstyolo.evaluation.table import format_degrees, format_score
@@ -67,22 +64,11 @@ def _copy_dataset(name: str, data_root: Path, folder: Path) -> Path:
     return folder
 
 
-def _train(run: Run, data: Path, work: Path) -> None:
-    out = work / run.name
-    settings = run.settings | ({"model": str(work / run.start / "train/weights/best.pt")} if run.start else {})
-    module = "benchmarks.peer" if "peer" in run.name else "benchmarks.ours"
-    shutil.rmtree(out, ignore_errors=True)
-    out.mkdir(parents=True)
-    with (out / "log.txt").open("w") as log:
-        command = [sys.executable, "-m", module, str(data), str(out), json.dumps(settings)]
-        subprocess.run(command, cwd=ROOT, env=os.environ | _VARIABLES, stdout=log, stderr=log, check=True)
-
-
 def _scores(run: Run, data: Path, out: Path) -> dict[str, dict[str, float]]:
     """Score each way of predicting with the run's best weights. ``yolo predict`` has left its boxes in txt files."""
     best = str(out / "train/weights/best.pt")
     ways = {"rstyolo": {"model": best}}
-    if "peer" in run.name:
+    if run.is_baseline:
         ways["yolo"] = {"predictions": str(out / "predict/labels")}
     elif run.settings.get("refine", True):
         ways["rstyolo refine=False"] = {"model": best, "refine": False}
@@ -94,7 +80,7 @@ def _scores(run: Run, data: Path, out: Path) -> dict[str, dict[str, float]]:
 def _make(run: Run, data_root: Path, work: Path) -> None:
     data, out = _copy_dataset(run.data, data_root, work / "starts-data" / run.data), work / run.name
     if not (out / "seconds.json").exists():
-        _train(run, data, work)
+        train_run(run, data, work)
     seconds = json.loads((out / "seconds.json").read_text())
     result = {"settings": run.settings, "processor": processor(), "scores": _scores(run, data, out)}
     result["detector_seconds"] = round(seconds[-1]) if seconds else None
