@@ -7,10 +7,12 @@ import pytest
 import torch
 
 from rstyolo import UserError
+from rstyolo.data.formats.yolo import yolo_rows
+from rstyolo.data.synthetic.shapes import draw_sample
 from rstyolo.models.checkpoint import load_model
 from rstyolo.models.refiner import Refiner, carried_refiner
 from rstyolo.training.refiner import fitting
-from tests.helpers import FIXTURES, read, run, write, write_shapes
+from tests.helpers import FIXTURES, read, run, write, write_geotiff, write_shapes
 from tests.training.runs import same, stored, train
 
 pytestmark = pytest.mark.usefixtures("no_export")
@@ -118,3 +120,29 @@ def test_a_run_that_spoils_both_stages_leaves_the_starting_model_as_best(shapes,
     result = train(shapes, model=FIXTURES / "v2.pt", imgsz=128, lr0=0.5, warmup_epochs=0, refine=True)
     assert result.metrics.map >= before.map - 0.01
     assert "No epoch beat the starting model" in capsys.readouterr().out
+
+
+def has_second_stage(result):
+    return load_model(result.best)[1].refiner is not None
+
+
+def test_several_processes_end_with_one_second_stage(shapes):
+    assert has_second_stage(train(shapes, refine=True, refine_steps=2, heading=True, device="cpu,cpu"))
+
+
+def test_upright_labels_train_without_a_second_stage(shapes):
+    assert not has_second_stage(train(shapes, refine=True, supervision="hbb"))
+
+
+def test_a_time_limit_covers_both_stages(shapes):
+    result = train(shapes, refine=True, heading=True, time=1e-5)
+    assert has_second_stage(result) and stored(result.last)["training"]["refiner"]["step"] == fitting._ROUND
+
+
+def test_it_trains_on_tiles_of_16_bit_scenes():
+    for split, seed in (("train", 0), ("train", 1), ("val", 2)):
+        image, classes, corners = draw_sample(np.random.default_rng(seed))
+        write_geotiff(f"deep/images/{split}/{seed}.tif", image.transpose(2, 0, 1).astype(np.uint16) * 40)
+        write(f"deep/labels/{split}/{seed}.txt", yolo_rows(np.zeros(len(classes)), corners, (320, 320)))
+    result = train("deep", refine=True, refine_steps=2, heading=True, tile=192)
+    assert has_second_stage(result) and load_model(result.best)[1].imagery.high
