@@ -26,7 +26,7 @@ _SLIGHT_MERIT = 0.1  # less than this says little about which of two levels is b
 _RIVAL = 0.4  # levels with less than this share of the best clarity get no more windows
 _LEAST_WINDOWS = 16
 _COST_SHARE = 0.3  # of the windows that cover the image; tiles overlap, so it is about a sixth of those
-_ENOUGH_OBJECTS = 25
+_FEW_OBJECTS, _ENOUGH_OBJECTS = 5, 25  # as sums of scores
 _POINTS_A_ROUND, _MOST_ROUNDS = 2, 40
 _SPREAD = np.array([0.7548776662, 0.5698402910])  # the R2 sequence: each new point lies far from the earlier ones
 
@@ -101,7 +101,10 @@ class Ladder:
         if level.gain == self.default:
             return True
         at_default = next((each.tally.clarity for each in self.levels if each.gain == self.default), 0)
-        proof = _STRICT_PROOF if self.may_be_usual and level.gain == 2 * self.default else _PROOF
+        is_next = level.gain == 2 * self.default
+        if is_next and level.tally.found < _FEW_OBJECTS:  # one small object is surer there, in any photograph
+            return False
+        proof = _STRICT_PROOF if self.may_be_usual and is_next else _PROOF
         is_clear, is_far_clearer = clarity >= _CLEAR, clarity >= proof * at_default
         is_blurred = level.gain > self.default and level.blurred > level.windows / 2
         return (is_clear and is_far_clearer) if is_blurred else (is_clear or is_far_clearer)
