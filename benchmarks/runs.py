@@ -53,6 +53,11 @@ class Run(NamedTuple):
         return result if result and result["settings"] == self.settings else None
 
 
+def figures_of(metrics: Metrics) -> Result:
+    """Return the scores to store, without the names of this machine's files."""
+    return {name: value for name, value in metrics.to_json().items() if name != "false_in_empty_images"}
+
+
 def _score(data: Path, work: Path, **keys: Any) -> Metrics:
     place = {"project": str(work), "name": "val", "exist_ok": True, "plots": False, "verbose": False}
     metrics = val.run(ValOptions(data=str(data), **place, **keys)).metrics
@@ -88,7 +93,7 @@ def _our_details(run: Run, data: Path, out: Path) -> Result:
         "heading_accuracy": {name: figures.heading_accuracy for name, figures in metrics.classes.items()},
         "quartile_errors": _quartile_errors(metrics),
         "variants": [
-            {"keys": variant, "metrics": _score(data, out, **keys, **variant).to_json() | {"classes": None}}
+            {"keys": variant, "metrics": figures_of(_score(data, out, **keys, **variant)) | {"classes": None}}
             for variant in run.variants
         ],
     }
@@ -106,7 +111,7 @@ def _describe(run: Run, data: Path, out: Path) -> Result:
     metrics = _score(data, out, predictions=str(out / "predict/labels"))
     object_ids = metrics.matches.image * 1000 + metrics.matches.label
     errors = (metrics.matches.angle_error * 1e4).round().astype(int)
-    result["metrics"] = metrics.to_json()
+    result["metrics"] = figures_of(metrics)
     result["errors_1e-4_rad"] = dict(zip(object_ids.tolist(), errors.tolist(), strict=True))
     return result
 

@@ -11,6 +11,7 @@ import numpy as np
 
 from benchmarks.accuracy import RECIPE
 from benchmarks.machine import RESULTS, ROOT, markdown, processor
+from benchmarks.runs import figures_of
 from rstyolo.commands import convert, train, val
 from rstyolo.evaluation.table import format_degrees, format_score
 from rstyolo.models.checkpoint import load_model
@@ -61,7 +62,7 @@ def _score(data: str, folder: Path, **keys: Any) -> dict[str, Any]:
     assert metrics
     matches = metrics.matches
     precise = (np.degrees(matches.angle_error) <= 0.1) & (matches.centre_error <= 0.2)
-    return metrics.to_json() | {"within_0.1_deg_and_0.2_px": float(precise.mean())}
+    return figures_of(metrics) | {"within_0.1_deg_and_0.2_px": float(precise.mean())}
 
 
 def _ours(run: Run, data: str, scored_on: str, folder: Path) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from benchmarks.accuracy import RECIPE
 from benchmarks.machine import RESULTS, ROOT, markdown, processor
-from benchmarks.runs import Run, train_run
+from benchmarks.runs import Run, figures_of, train_run
 from rstyolo.commands import val
 from rstyolo.data.dataset import load_dataset
 from rstyolo.evaluation.table import format_degrees, format_score
@@ -73,7 +73,7 @@ def _scores(run: Run, data: Path, out: Path) -> dict[str, dict[str, float]]:
     elif run.settings.get("refine", True):
         ways["rstyolo refine=False"] = {"model": best, "refine": False}
     place = {"data": str(data), "project": str(out), "name": "val", "exist_ok": True, "plots": False, "verbose": False}
-    scores = {way: val.run(ValOptions(**place, **keys)).metrics.to_json() for way, keys in ways.items()}
+    scores = {way: figures_of(val.run(ValOptions(**place, **keys)).metrics) for way, keys in ways.items()}
     return {way: {name: score[name] for name in ("mAP50", "mAP50-95", "mae_theta")} for way, score in scores.items()}
 
 

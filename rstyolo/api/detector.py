@@ -30,6 +30,7 @@ class Detector:
             self._pipeline = Pipeline(load_backend(self._model, self._options, many=False), self._options)
         self._streaming: Pipeline | None = None
         self.names = self._pipeline.meta.names
+        self.best_conf = self._pipeline.meta.best_conf
 
     def _frame(self, image: ImageSource) -> Frame:
         if isinstance(image, str | PathLike):

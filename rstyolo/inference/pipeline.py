@@ -88,6 +88,10 @@ class Pipeline:
         self, backend: Backend, options: DetectOptions, quiet: bool = False, memory: ScaleMemory | None = None
     ) -> None:
         """With ``quiet``, it does not say how it cuts or shrinks images. ``memory`` holds earlier searches."""
+        if options.best_conf:
+            if backend.meta.best_conf is None:
+                raise UserError("this model stores no best threshold: `rstyolo val` prints one, to give as conf=")
+            options = replace(options, conf=backend.meta.best_conf)
         self.backend, self.options, self.quiet = backend, options, quiet
         self.meta = backend.meta
         self.layout = Layout.choose(self.meta, backend.shape, options)

@@ -31,9 +31,7 @@ class Assignment(NamedTuple):
 
     objects: Tensor  # indices of the objects
     anchors: Tensor  # indices into the batch's anchors, flattened
-    quality: (
-        Tensor  # target score: the object's best IoU at its best anchor, less at others, 0 if another has it
-    )
+    quality: Tensor  # target score: the object's best IoU at its best anchor, less at others, 0 if another has it
 
 
 def _positions(counts: Tensor) -> tuple[Tensor, Tensor]:

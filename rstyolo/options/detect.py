@@ -11,6 +11,7 @@ class DetectOptions:
     """Keys of the pipeline from pixels to detections."""
 
     conf: float = key(0.25, help="lowest score to keep", low=0, high=1)
+    best_conf: bool = key(False, help="in place of conf, use the threshold with the best F1 in the model's training")
     iou: float = key(0.3, help="true IoU above which the weaker of two boxes is dropped", low=0, high=1)
     imgsz: int | tuple[int, ...] | None = key(
         None, help="longer side, or [h,w], that an image or tile is resized to; chosen if not given"

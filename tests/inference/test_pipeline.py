@@ -132,3 +132,12 @@ def test_a_tilted_camera_gives_the_pose_on_the_plane():
     assert [world.x[0], world.y[0], world.length[0], world.width[0]] == pytest.approx(pose[:4] / 4, abs=0.4)
     assert np.degrees(world.theta[0]) == pytest.approx(35, abs=0.3)
     assert found.xywhr[0, :2] == pytest.approx(cv2.perspectiveTransform(pose[None, None, :2], tilt)[0, 0], abs=1.5)
+
+
+def test_a_models_own_best_threshold_is_used_only_when_asked_for():
+    image = painted(1000, 500, [R])
+    assert len(detect(image, Blobs(best_conf=0.95))) == 1
+    assert len(detect(image, Blobs(best_conf=0.95), best_conf=True)) == 0
+    assert len(detect(image, Blobs(best_conf=0.5), best_conf=True, conf=0.99)) == 1
+    with pytest.raises(UserError, match="no best threshold"):
+        detect(image, best_conf=True)
