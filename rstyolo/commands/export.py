@@ -70,7 +70,8 @@ def _report(out: Path, exported: ExportMetadata, gap: Gap) -> None:
         height, width = exported.shape
         known = f"; the model knows images of up to {meta.image_sides[1]} px" if meta.image_sides else ""
         console.note(
-            f"The graph shrinks a large image to {width} × {height} px{known}. For larger scenes, export with tile=N"
+            f"In other programs, the graph shrinks a large image to {width} × {height} px{known}. "
+            "For larger scenes, export with tile=N"
         )
     elif meta.refiner:
         console.note("rstyolo runs both stages of this export. Other programs run the second only with nms=True")

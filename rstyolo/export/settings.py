@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from rstyolo.export.formats import FORMATS
 from rstyolo.geometry.calibration import Calibration
+from rstyolo.inference.calibrated import check_calibrated_scale
 from rstyolo.inference.layout import Layout, input_shape
 from rstyolo.options.detect import DetectOptions
 from rstyolo.options.export import ExportOptions
@@ -65,19 +66,39 @@ def _with_tiles(meta: ModelMetadata, options: ExportOptions) -> ModelMetadata:
     if options.tile is None and options.overlap is None:
         return meta
     layout = Layout.choose(meta, None, DetectOptions(imgsz=options.imgsz, tile=options.tile, overlap=options.overlap))
+    meta = replace(meta, fixed_scale=True)
     if not layout.tile:
         return replace(meta, tile=None, overlap=None)
     return replace(meta, tile=layout.tile, overlap=layout.overlap, imgsz=round(layout.tile * layout.gain), canvas=None)
 
 
+def _at_trained_resolution(meta: ModelMetadata, options: ExportOptions) -> ModelMetadata:
+    """Give tiles to a model that knows a ground resolution: a graph that shrank a larger scene would leave it."""
+    if not meta.gsd or meta.tile or meta.fixed_scale:
+        return meta
+    if not meta.usual_side or meta.canvas or options.imgsz:
+        raise UserError(
+            f"this model needs {meta.gsd[0]:.3g} m for an input pixel, and a graph with nms=True reads no "
+            "georeferencing: give tile=N for scenes, or tile=False for images like its own. Or leave nms out, and "
+            "run the export with rstyolo"
+        )
+    tiles = Layout.choose(meta, None, DetectOptions()).at_gain(meta.imgsz / meta.usual_side, meta)
+    return replace(meta, tile=tiles.tile, overlap=tiles.overlap)
+
+
 def describe_export(meta: ModelMetadata, options: ExportOptions) -> ExportMetadata:
     """Return what the export of a model with this card will say about itself."""
     meta = _with_tiles(meta, options)
+    calibration = Calibration.read(options.calibration) if options.calibration else None
+    if options.nms:
+        meta = _at_trained_resolution(meta, options)
+    if calibration:
+        check_calibrated_scale(meta, calibration.pixels.max())
     if not options.refine:
         meta = replace(meta, refiner=None)
     return ExportMetadata(
         model=meta,
         shape=input_shape(options.imgsz or meta.input_size[::-1]),
         settings=_graph_settings(options),
-        calibration=Calibration.read(options.calibration) if options.calibration else None,
+        calibration=calibration,
     )

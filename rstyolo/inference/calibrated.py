@@ -12,6 +12,7 @@ from rstyolo.imagery.resize import PAD_VALUE
 from rstyolo.inference.frames import Frame
 from rstyolo.options.detect import DetectOptions
 from rstyolo.structures.detections import Detections
+from rstyolo.structures.metadata import ModelMetadata
 from rstyolo.utils.errors import UserError
 
 
@@ -47,6 +48,15 @@ class CalibratedCamera:
         return frame.original, replace(detections, xywhr=boxes, heading=headings, world=world)[was_seen]
 
 
+def check_calibrated_scale(meta: ModelMetadata, side: float) -> None:
+    """Refuse to shrink frames with this longer side on trust: a graph with a calibration cannot be searched."""
+    if not (meta.fixed_scale or meta.tile or meta.is_ordinary(side)):
+        raise UserError(
+            f"frames of {side:.0f} px are larger than the images that this model knows, and a graph with a "
+            "calibration cannot find their scale: export with tile=N to cut them, or with tile=False to shrink them"
+        )
+
+
 class CalibratedGraph:
     """An ``nms=True`` graph with its calibration built in. It is given whole frames, and its answer is final."""
 
@@ -58,13 +68,14 @@ class CalibratedGraph:
         """Return the back end as such a graph, if it is one."""
         if not isinstance(backend, ExportedBackend) or not backend.calibration:
             return None
-        for name in ("calibration", "tile", "overlap", "scales", "augment", "agnostic_nms"):
+        for name in ("calibration", "tile", "overlap", "scales", "gsd", "augment", "agnostic_nms"):
             if getattr(options, name) and getattr(options, name) != getattr(backend.settings, name, None):
                 raise UserError(f"this graph has a calibration built in, so {name} cannot apply: use the .pt model")
         return cls(backend, backend.calibration)
 
     def detect(self, frame: Frame) -> Detections:
         """Return the frame's detections, with ``world``."""
+        check_calibrated_scale(self.backend.meta, max(frame.width, frame.height))
         if frame.scene:
             frame.pixels = read_image(frame.scene, frame.imagery)
         assert frame.pixels is not None

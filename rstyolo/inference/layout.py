@@ -13,6 +13,7 @@ from rstyolo.utils.errors import UserError
 MAX_INPUT_SIDE = 8192
 _WIDE_OVERLAP = 0.3  # share of a tile; a model that never saw tiles may know objects that fill much of one
 _USUAL_OBJECT = 96  # input pixels, for a model that does not say how large its objects are
+_MOST_ZOOM = 4
 
 
 class Region(NamedTuple):
@@ -35,6 +36,7 @@ class Layout:
     gain: float = 1.0  # input pixels for each pixel of a full-scale tile
     scales: tuple[float, ...] = (1.0,)
     unscaled: bool = False  # windows go to the back end as they are, since it scales and pads them itself
+    zooms: tuple[float, float] | None = None  # least and most pixels that such a back end takes for one input pixel
 
     @classmethod
     def choose(cls, meta: ModelMetadata, shape: tuple[int, int] | None, options: DetectOptions) -> Self:
@@ -107,16 +109,21 @@ class Layout:
         else:
             large_object = meta.object_sizes[-1] * 1.2 if meta.object_sizes else _USUAL_OBJECT
             overlap = max(default_overlap(tile), int(min(large_object / gain, _WIDE_OVERLAP * tile)))
-        return replace(self, tile=tile, overlap=overlap, gain=gain, rect=True)
+        return replace(self, tile=tile, overlap=overlap, gain=gain, rect=True, unscaled=False)
 
     def for_end_to_end_graph(self, meta: ModelMetadata, options: DetectOptions) -> Self:
         """Leave to a graph with NMS what it can do itself, so that it is scored as it is deployed."""
-        if not meta.tile:
-            return self if self.tile else replace(self, unscaled=True)
-        if options.tile is False:
+        if meta.tile and options.tile is False:
             raise UserError("this graph cuts tiles by itself, so tile=False cannot apply: use the .pt model")
-        is_given = options.tile is not None and options.tile is not True
-        return replace(self, tile=self.tile if is_given else MAX_INPUT_SIDE, unscaled=True)
+        own = self.choose(meta, self.fit[::-1], DetectOptions())
+        zooms = (1 / own.gain, 1 / own.gain) if own.tile else (1, _MOST_ZOOM)
+        return replace(self, unscaled=self == own, zooms=zooms)
+
+    @property
+    def zoom(self) -> float:
+        """The pixels that the back end gets for one input pixel. The second stage of a graph reads the rest."""
+        least, most = self.zooms or (1, 1)
+        return min(max(1 / self.gain, least), most)
 
     def gain_for(self, width: int, height: int) -> float:
         """Return the input pixels for each pixel of an image of this size."""
@@ -126,9 +133,10 @@ class Layout:
         """Return the regions that cover an image, row by row and from the finest scale."""
         if self.tile is None:
             return [Region((0, 0, width, height))]
+        tile = MAX_INPUT_SIDE if self.unscaled else self.tile
         regions = []
         for scale in self.scales:
-            windows = tile_windows(width, height, int(self.tile / scale), int(self.overlap / scale))
+            windows = tile_windows(width, height, int(tile / scale), int(self.overlap / scale))
             regions += [Region(tuple(window), scale) for window in windows.tolist()]
         return regions
 
@@ -136,7 +144,7 @@ class Layout:
         """Return the size to which a window is resized."""
         if self.unscaled:
             return scaled_size(width, height, min(scale, MAX_INPUT_SIDE / max(width, height)))
-        return scaled_size(width, height, self.gain_for(width, height) * scale)
+        return scaled_size(width, height, self.gain_for(width, height) * scale * self.zoom)
 
     def padded(self, size: tuple[int, int]) -> tuple[int, int]:
         """Return the input size for a picture of this size.
@@ -146,6 +154,9 @@ class Layout:
         """
         if self.unscaled:
             return size
+        if self.zooms:  # the graph scales this square to fit its input
+            side = max(int(min(self.fit) * self.zoom + 1e-6), *size)
+            return side, side
         if self.static:
             return self.input_size
         full_width, full_height = self.input_size

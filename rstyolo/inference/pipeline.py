@@ -23,12 +23,10 @@ from rstyolo.inference.views import detect_in_tiles
 from rstyolo.options.detect import DetectOptions
 from rstyolo.structures.detections import Detections
 from rstyolo.structures.imagery import Imagery
-from rstyolo.structures.metadata import ModelMetadata
 from rstyolo.utils import console
 from rstyolo.utils.errors import UserError
 from rstyolo.utils.threads import parallel_map
 
-_HEAVY_SHRINKING = 6
 _OVERRULE = "tile= or imgsz= overrules"
 _PROBING = DetectOptions(conf=0.1, vote=False)  # fixed, so that val and predict choose the same scale
 _HELD_PIXELS = 2**25  # of the images that wait for one run of the network
@@ -75,12 +73,6 @@ def _by_frame(batches: Iterable[list[_TileResult]], skipped: list[str] | None) -
             tables = []
 
 
-def _is_heavily_shrunk(frame: Frame, gain: float, meta: ModelMetadata) -> bool:
-    if not meta.image_sides:
-        return gain < 1 / _HEAVY_SHRINKING
-    return max(frame.width, frame.height) > 2 * meta.image_sides[1]
-
-
 class Pipeline:
     """A back end with the options that decide what it detects."""
 
@@ -109,15 +101,11 @@ class Pipeline:
             self.camera = CalibratedCamera(Calibration.read(options.calibration))
             if not quiet:
                 console.note(self.camera.calibration.summary)
-        if backend.end_to_end and options.gsd:
-            raise UserError("a graph with nms=True sets the scale itself, so gsd= cannot apply: use the .pt model")
         self._chooser = ScaleChooser(self.meta, self.layout, options, self._probe, memory or ScaleMemory())
         self._said: set[str] = set()
 
     def layout_for(self, frame: Frame) -> Choice:
         """Return how one frame is resampled, cut and scaled. For a large one, this may search."""
-        if self.backend.end_to_end:  # it is run, and so scored, as it is deployed
-            return Choice(frame, self.layout)
         return self._chooser.choose(frame)
 
     def detect(self, frame: Frame, preview: bool = False) -> Detections:
@@ -161,18 +149,18 @@ class Pipeline:
             image += f", stretched to {frame.width} × {frame.height} px for the shape of its ground pixels,"
         gain = layout.gain_for(frame.width, frame.height)
         size = f"at {gain:.3g} times its size"
-        if layout.tile and max(frame.width, frame.height) > layout.tile:
+        if layout.tile and not layout.unscaled and max(frame.width, frame.height) > layout.tile:
             if not reason and not self.options.tile:
                 reason = "as the model was trained"
             if self._first_time("tiles"):
                 count = len(layout.regions(frame.width, frame.height))
                 tiles = f"{count} tiles of {layout.tile} px, overlap {layout.overlap}"
                 console.note(f"Cutting {image} into {tiles}" + (f", {size}, {reason}; {_OVERRULE}" if reason else ""))
-        elif self.backend.end_to_end:
-            if not layout.tile and _is_heavily_shrunk(frame, gain, self.meta) and self._first_time("shrunk"):
-                console.warn(f"this graph shrinks {image} {1 / gain:.0f} times; for small objects, export with tile=N")
         elif (reason or frame is not original) and self._first_time("whole"):
             console.note(f"Running {image} whole, {size}" + (f", {reason}; {_OVERRULE}" if reason else ""))
+        if self.backend.end_to_end and layout != self.layout and self._first_time("deployment"):
+            keys = f"tile={layout.tile} imgsz={min(layout.fit)}"
+            console.warn(f"the graph does not do this by itself: for other programs, export it again with {keys}")
 
     def _tiles(self, frame: Frame, preview: bool) -> Iterator[Tile]:
         if self.graph:  # it runs in _finish

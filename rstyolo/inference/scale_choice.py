@@ -20,11 +20,10 @@ from rstyolo.inference.scale_search import Ladder, Sighting, Tally
 from rstyolo.inference.tiles import Tile, read_regions
 from rstyolo.options.detect import DetectOptions
 from rstyolo.structures.detections import Detections
-from rstyolo.structures.metadata import ORDINARY_SIDE, ModelMetadata
+from rstyolo.structures.metadata import ModelMetadata
 from rstyolo.utils import console
 from rstyolo.utils.errors import UserError
 
-_LARGE_INPUT, _ORDINARY_INPUTS = 512, 3  # from this imgsz on, images of this many times it are ordinary
 _GSD_TOLERANCE = 1.25
 _MOST_GAIN = 4  # however coarse the ground resolution is
 _FINEST_GAIN = 1.2  # that the search tries, unless the model was trained on enlarged images
@@ -87,7 +86,7 @@ class ScaleChooser:
         """``detect`` runs the detector alone, with keys that are always the same."""
         self.meta, self.default, self.options, self._detect, self._memory = meta, default, options, detect, memory
         given = options.tile, options.imgsz, options.overlap, options.scales or None
-        self._is_overruled = any(value is not None for value in given)
+        self._is_overruled = meta.fixed_scale or any(value is not None for value in given)
         if options.gsd and self._is_overruled:
             console.warn("gsd= has no effect beside tile=, imgsz=, overlap= or scales=, which set the scale themselves")
         elif options.gsd and not meta.gsd:
@@ -134,20 +133,14 @@ class ScaleChooser:
         return self._at_gain(frame, gsd / trained, f"from {gsd:.3g} m a pixel to the trained {trained:.3g} m")
 
     def _is_ordinary(self, frame: Frame) -> bool:
-        side, meta = max(frame.width, frame.height), self.meta
-        if side <= (self.default.tile or max(self.default.fit)):
-            return True
-        if meta.image_sides:
-            return side <= meta.image_sides[1] or meta.knows_images_of(side)
-        known = meta.tile or meta.imgsz
-        return side <= (_ORDINARY_INPUTS * known if known >= _LARGE_INPUT else ORDINARY_SIDE)
+        side = max(frame.width, frame.height)
+        return side <= (self.default.tile or max(self.default.fit)) or self.meta.is_ordinary(side)
 
     def _trained_gain(self) -> float | None:
         """Return the gain at which the model saw its training images, if that is known and was about one figure."""
         if self.default.tile:
             return self.default.gain
-        sides = self.meta.image_sides
-        return self.meta.imgsz / sides[1] if sides and sides[1] <= _NEAR * sides[0] else None
+        return self.meta.imgsz / self.meta.usual_side if self.meta.usual_side else None
 
     def _new_ladder(self, frame: Frame) -> Ladder:
         side, default = min(self.default.fit), self._default_gain(frame)
@@ -232,9 +225,9 @@ def _sample_windows(frame: Frame, ladder: Ladder, gain: float) -> list[Window]:
 
 def _is_sharp(tile: Tile) -> bool:
     """Tell whether a resized tile has about as much contrast in its finest octave as in the next."""
-    assert tile.pixels is not None
-    height, width = tile.pixels.shape[:2]
-    size = scaled_size(width, height, min(1, _SHARP_GAIN / tile.layout.gain))
+    assert tile.pixels is not None and tile.region
+    x0, y0, x1, y1 = tile.region.window
+    size = scaled_size(x1 - x0, y1 - y0, min(tile.layout.gain, _SHARP_GAIN))
     grey = resize(cv2.cvtColor(tile.pixels, cv2.COLOR_BGR2GRAY), *size).astype(np.float32)
     middle, coarse = (cv2.GaussianBlur(grey, (0, 0), sigma) for sigma in (1, 2))
     return bool(abs(grey - middle).mean() + 1e-3 >= _SHARP * abs(middle - coarse).mean())

@@ -14,6 +14,7 @@ ORDINARY_SIDE = 1000
 """A model that does not say which images it knows is taken to know those up to this side."""
 
 _LIKE_SIZE = 1.5
+_LARGE_INPUT, _ORDINARY_INPUTS = 512, 3  # from this imgsz on, images of this many times it are ordinary
 
 Knots = tuple[tuple[float, float], ...]
 """The (x, y) points of a piecewise linear function, by rising x."""
@@ -54,6 +55,7 @@ class ModelMetadata:
     gsd: tuple[float, ...] = ()  # the least and the most metres for one input pixel, if those were georeferenced
     pixel_aspect: float = 1.0  # how much more ground their pixels covered along x than along y
     rect: bool = False  # it runs without most of the padding, as stock models do in Ultralytics
+    fixed_scale: bool = False  # it was exported with tile=, which overrules the choice of a scale as in predict
 
     @property
     def input_size(self) -> tuple[int, int]:
@@ -63,6 +65,19 @@ class ModelMetadata:
     def knows_images_of(self, side: int) -> bool:
         """Tell whether images with this longer side are about as large as some that the model was trained on."""
         return bool(self.image_sides) and self.image_sides[0] / _LIKE_SIZE <= side <= self.image_sides[1] * _LIKE_SIZE
+
+    def is_ordinary(self, side: float) -> bool:
+        """Tell whether images with this longer side can be run as in training, with no look at their content."""
+        if self.image_sides:
+            return side <= self.image_sides[1] * _LIKE_SIZE
+        known = self.tile or self.imgsz
+        return side <= (_ORDINARY_INPUTS * known if known >= _LARGE_INPUT else ORDINARY_SIDE)
+
+    @property
+    def usual_side(self) -> int | None:
+        """The longer side of the training images, if that is known and was about one figure."""
+        sides = self.image_sides
+        return sides[1] if sides and sides[1] <= _LIKE_SIZE * sides[0] else None
 
     def to_plain(self) -> dict[str, Any]:
         """Return plain data, with the format version."""

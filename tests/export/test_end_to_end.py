@@ -21,6 +21,11 @@ def best_overlaps(boxes, others):
     return np.array([box_iou(np.broadcast_to(box, others.shape), others).max() for box in boxes])
 
 
+def assert_mostly_same(found, wanted):
+    assert len(wanted) > 30
+    assert (best_overlaps(wanted, found) > 0.6).mean() > 0.9 and (best_overlaps(found, wanted) > 0.6).mean() > 0.9
+
+
 @pytest.mark.parametrize("size", [(640, 460), (2900, 2084), (333, 241), (128, 92), (90, 65)], ids=str)
 def test_the_graph_gives_the_pipelines_detections_at_any_size(two_stage, exported, size):
     image = resize(IMAGE[:230], *size)
@@ -45,17 +50,42 @@ def test_the_graph_cuts_tiles_as_its_model_was_trained_and_is_scored_as_it_is_ca
     rows = OnnxSession(run("export", model=model, nms=True, conf=0.5))(as_input(scene))["output0"][0]
     assert "tiles of 320 px" in capsys.readouterr().out
     boxes, wanted = rows[:, BOX_COLUMNS].astype(float), Detector(model, conf=0.5)(scene).xywhr
-    assert len(wanted) > 30
-    assert (best_overlaps(wanted, boxes) > 0.6).mean() > 0.9 and (best_overlaps(boxes, wanted) > 0.6).mean() > 0.9
-    np.testing.assert_allclose(Detector("tiled.onnx", conf=0.5)(scene).conf, rows[:, 4], atol=1e-6)
+    assert_mostly_same(boxes, wanted)
+    np.testing.assert_allclose(Detector("tiled.onnx", conf=0.5, tile=True)(scene).conf, rows[:, 4], atol=1e-6)
 
 
 def test_with_tile_the_graph_finds_a_thousand_objects_that_it_would_otherwise_shrink_away(two_stage, exported):
     scene = np.tile(resize(mosaic(4, 4), 512, 512), (4, 5, 1))
     found = Detector(exported(nms=True, tile=512, overlap=128))(scene).xywhr
     wanted = Detector(two_stage, tile=512, overlap=128)(scene).xywhr
-    assert len(wanted) > 1000 > 10 * len(Detector(exported(nms=True))(scene))
+    assert len(wanted) > 1000 > 10 * len(Detector(exported(nms=True), tile=False)(scene))
     assert (best_overlaps(wanted, found) > 0.8).mean() > 0.95 and (best_overlaps(found, wanted) > 0.8).mean() > 0.95
+
+
+def test_a_graph_without_tiles_is_searched_and_tiled_like_its_model(two_stage, exported, capsys):
+    path, scene = exported(nms=True), mosaic(5, 4)
+    assert_mostly_same(Detector(path)(scene).xywhr, Detector(two_stage)(scene).xywhr)
+    assert re.search(r"export it again with tile=\d+ imgsz=128", capsys.readouterr().err)
+
+
+def test_a_graph_keeps_the_ground_resolution_that_its_model_knows(two_stage):
+    model, scene = with_card(two_stage, "map.pt", gsd=(2.5, 2.5), image_sides=(320, 320)), mosaic(4, 3)
+    path, wanted = run("export", model=model, nms=True, conf=0.5), Detector(model, gsd=1, conf=0.5)(scene).xywhr
+    assert_mostly_same(OnnxSession(path)(as_input(scene))["output0"][0][:, BOX_COLUMNS].astype(float), wanted)
+    finer = Detector(path, gsd=0.5, conf=0.5)(resize(scene, 2 * scene.shape[1], 2 * scene.shape[0])).xywhr
+    assert_mostly_same(finer / (2, 2, 2, 2, 1), wanted)
+
+
+def test_export_refuses_a_scale_that_the_graph_cannot_keep(two_stage, calibration):
+    with pytest.raises(UserError, match="reads no georeferencing: give tile=N"):
+        run("export", model=with_card(two_stage, "map.pt", gsd=(1, 4), image_sides=(200, 800)), nms=True)
+    with pytest.raises(UserError, match="export with tile=N to cut them"):
+        run("export", model=with_card(two_stage, "small.pt", image_sides=(99, 99)), nms=True, calibration=calibration)
+
+
+def test_a_calibrated_graph_refuses_frames_that_it_would_shrink_on_trust(exported, calibration):
+    with pytest.raises(UserError, match="export with tile=N to cut them"):
+        Detector(exported(nms=True, calibration=calibration))(mosaic(4, 1))
 
 
 def test_symmetry_unrefined_and_frontless_classes_and_the_keys_of_nms_are_built_in(two_stage):
