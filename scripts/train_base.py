@@ -1,6 +1,6 @@
 """Train the base weights from random ones. Run it again with the same arguments to go on after a stop.
 
-    python scripts/train_base.py --data datasets --work runs/base --epochs 100
+    python scripts/train_base.py --data datasets --work runs/base
 
 ``--data`` holds ssdd/data.yaml (Apache-2.0) and hit-uav/data.yaml (CC BY 4.0). Only their training splits are read.
 """
@@ -80,14 +80,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--data", type=Path, required=True, help="the folder that holds ssdd and hit-uav")
     parser.add_argument("--work", type=Path, default=Path("runs/base"), help="the folder for scenes and runs")
-    parser.add_argument("--scenes", type=int, default=8000, help="how many scenes to draw")
-    parser.add_argument("--epochs", type=int, default=100, help="the detector's passes over the scenes")
+    parser.add_argument("--scenes", type=int, default=18_000, help="how many scenes to draw")
+    parser.add_argument("--epochs", type=int, default=26, help="the detector's passes over the scenes")
     parser.add_argument("--steps", type=int, default=30_000, help="the second stage's steps")
     arguments = parser.parse_args()
 
     scenes = draw_scenes(arguments.data, arguments.work / "scenes", arguments.scenes)
-    recipe = {"imgsz": 256, "batch": 16, "turned": 0.5, "epochs": arguments.epochs, "val": False, "patience": 0}
-    detector = train(arguments.work / "detector", model="rst26n.yaml", data=scenes, refine=False, **recipe)
+    recipe = {"imgsz": 256, "batch": 16, "turned": 0.5, "epochs": arguments.epochs, "patience": 0}
+    detector = train(arguments.work / "detector", model="rst-lite.yaml", data=scenes, refine=False, **recipe)
     base = train(arguments.work / "base", model=detector, data=scenes, refine="only", refine_steps=arguments.steps)
     print(f"The base weights are {base}")
 
