@@ -8,8 +8,8 @@ from rstyolo.models.architecture import read_architecture
 from rstyolo.models.model import RSTModel
 from rstyolo.options.method import Method
 from rstyolo.options.train import Schedule
-from rstyolo.training.muon import Muon, orthogonalise
-from rstyolo.training.optimizers import build_optimizer, lr_factor
+from rstyolo.training.muon import _QUINTICS, Muon, orthogonalise
+from rstyolo.training.optimizers import CombinedOptimizer, build_optimizer, lr_factor
 from tests.helpers import TINY
 
 
@@ -22,9 +22,46 @@ def polar(matrix):
 def test_orthogonalising_keeps_singular_vectors_and_brings_the_values_near_one(shape):
     left, _, right = np.linalg.svd(np.random.default_rng(0).normal(size=shape), full_matrices=False)
     matrix = left * np.geomspace(50, 1.5, min(shape)) @ right
-    core = left.T @ orthogonalise(torch.tensor(matrix)[None])[0].numpy() @ right.T
+    core = left.T @ orthogonalise([torch.tensor(matrix)[None]])[0][0].numpy() @ right.T
     np.testing.assert_allclose(core, np.diag(np.diag(core)), atol=1e-9)
     np.testing.assert_allclose(np.diag(core), 1, atol=0.175)
+
+
+@pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float32, 1e-4), (torch.bfloat16, 0.25)], ids=str)
+@pytest.mark.parametrize("scale", [1e-12, 1, 1e6])
+def test_matrices_of_mixed_shapes_and_ranks_follow_the_quintics(scale, dtype, tolerance):
+    rng = np.random.default_rng(0)
+    shapes = [(2, 16, 144), (1, 8, 27), (3, 40, 16), (1, 16, 16), (2, 64, 576)]
+    stacks = [rng.normal(size=shape) * np.geomspace(1, 1e-4, shape[1])[:, None] for shape in shapes]
+    stacks = [np.linalg.qr(rng.normal(size=(x.shape[1],) * 2)).Q @ x for x in stacks]
+    stacks[0][1] = np.outer(rng.normal(size=16), rng.normal(size=144))
+    found = orthogonalise([torch.tensor(scale * x).to(dtype) for x in stacks])
+    for x, result in zip(stacks, found, strict=True):
+        left, values, right = np.linalg.svd(x, full_matrices=False)
+        values /= np.linalg.norm(values, 4, axis=1, keepdims=True)
+        for a, b, c in _QUINTICS:
+            values = a * values + b * values**3 + c * values**5
+        errors = result.double().numpy() - left * values[:, None] @ right
+        assert np.linalg.norm(errors, 2, axis=(1, 2)).max() < tolerance
+
+
+def test_a_gradient_of_zero_moves_nothing():
+    assert not orthogonalise([torch.zeros(1, 4, 9)])[0].any()
+
+
+def test_muon_goes_on_from_momenta_stored_by_shape():
+    """Checkpoints hold one channels-last stack for each shape, under the index of its first kernel."""
+    kernels = [torch.zeros(shape) for shape in ((4, 2, 3, 3), (8, 2, 1, 1), (4, 2, 3, 3))]
+    rng = np.random.default_rng(0)
+    wide, tall = rng.normal(size=(2, 4, 3, 3, 2)), rng.normal(size=(1, 8, 1, 1, 2))
+    optimizer = CombinedOptimizer([Muon(kernels, lr=1, momentum=0.9, weight_decay=0, dtype=torch.float32)])
+    optimizer.load_state_dict([{0: {"momentum": torch.tensor(wide)}, 1: {"momentum": torch.tensor(tall)}}])
+    for kernel in kernels:
+        kernel.grad = torch.zeros_like(kernel)
+    optimizer.step()
+    for kernel, momentum, gain in zip(kernels, (wide[0], tall[0], wide[1]), (1, 2, 1), strict=True):
+        update = -kernel.permute(0, 2, 3, 1).flatten(1).numpy() / gain
+        assert np.linalg.norm(update - polar(momentum.reshape(len(kernel), -1)), 2) < 0.175
 
 
 @pytest.mark.parametrize("layout", [torch.contiguous_format, torch.channels_last])
