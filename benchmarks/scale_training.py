@@ -26,7 +26,7 @@ def measure(data: str, imgsz: int | None, megapixels: float, work: Path) -> dict
     keys = _KEYS | {"data": data, "project": work, "exist_ok": True} | ({"imgsz": imgsz} if imgsz else {})
     options = parse_options(TrainOptions, keys)
     setup = prepare(options, load_dataset(options, ("train", "val")), World(torch.device("cpu")), None)
-    views = AugmentedDataset(setup.samples, setup.meta, setup.options)
+    views = AugmentedDataset(setup.samples, setup.meta, setup.options, setup.model.head.level_strides)
     each_epoch = len(views) * views.side**2 / 1e6
     epochs = max(1, round(megapixels / each_epoch))
     started = time.process_time()

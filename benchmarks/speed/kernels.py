@@ -17,10 +17,12 @@ from rstyolo.geometry.boxes import to_corners
 from rstyolo.geometry.nms import nms
 from rstyolo.models.architecture import read_architecture
 from rstyolo.models.model import RSTModel
+from rstyolo.nn.candidates import square_levels
 from rstyolo.options.method import Method
 from rstyolo.structures.detections import Detections
-from rstyolo.training.batches import Batch
+from rstyolo.training.augment import Instances
 from rstyolo.training.loss import DetectionLoss
+from rstyolo.training.targets import make_targets
 from rstyolo.utils.offline import import_ultralytics
 
 _SIDE, _IMAGES, _OBJECTS, _CLASSES = 1024, 2, 1000, 15
@@ -42,27 +44,24 @@ def _loss(ours: bool) -> Work:
     """Forward and backward from the head's outputs. Of the stock loss's two branches, only one is counted."""
     images = torch.rand(_IMAGES, 3, _SIDE, _SIDE)
     count = _IMAGES * _OBJECTS
-    boxes = torch.from_numpy(_boxes(count)).float()
-    batch_idx = torch.arange(count) // _OBJECTS
-    classes = torch.arange(count) % _CLASSES
+    boxes = _boxes(count)
+    batch_idx = np.arange(count) // _OBJECTS
+    classes = np.arange(count) % _CLASSES
     if ours:
         model = RSTModel(read_architecture("rst26n.yaml"), _CLASSES, Method())
         with torch.no_grad():
             predictions = model(images)
         for output in (predictions.boxes, predictions.logits, predictions.code):
             output.requires_grad_()
-        batch = Batch(
-            images=images,
-            boxes=boxes,
-            classes=classes,
-            headings=torch.full((count,), torch.nan),
-            ignored=torch.zeros(count, dtype=torch.bool),
-            batch_idx=batch_idx,
-            pair_ids=torch.arange(count),
-            mirrored=torch.zeros(_IMAGES, dtype=torch.bool),
-        )
+        instances = Instances(boxes, classes, np.full(count, np.nan), np.zeros(count, bool), np.arange(count))
+        levels = square_levels(_SIDE, model.head.level_strides)
         criterion = DetectionLoss(Method(), model.head.orientation)
-        return lambda: sum(criterion(predictions, batch).values()).backward()
+
+        def work() -> None:
+            targets = make_targets(instances, batch_idx, _IMAGES, levels)  # the loader's share counts too
+            sum(criterion(predictions, targets).values()).backward()
+
+        return work
     from ultralytics.cfg import get_cfg
     from ultralytics.nn.tasks import OBBModel
     from ultralytics.utils.loss import v8OBBLoss
@@ -73,7 +72,8 @@ def _loss(ours: bool) -> Work:
         outputs = stock(images)["one2many"]
     for name in ("boxes", "scores", "angle"):
         outputs[name].requires_grad_()
-    labels = {"batch_idx": batch_idx.float(), "cls": classes.float(), "bboxes": boxes / torch.tensor([_SIDE] * 4 + [1])}
+    columns = {"batch_idx": batch_idx, "cls": classes, "bboxes": boxes / ([_SIDE] * 4 + [1])}
+    labels = {name: torch.from_numpy(column).float() for name, column in columns.items()}
     return lambda: v8OBBLoss(stock).loss(outputs, labels)[0].sum().backward()
 
 

@@ -9,7 +9,6 @@ from torch import Tensor
 
 from rstyolo.geometry.boxes import canonical
 from rstyolo.models.branches import Branches, BranchShape, Source, by_anchor, cell_centres, run_branch
-from rstyolo.nn.assigner import Level
 from rstyolo.nn.orientation import Orientation
 from rstyolo.structures.network_output import NetworkOutput
 
@@ -24,7 +23,6 @@ class Predictions(NamedTuple):
     logits: Tensor  # (B, A, classes)
     code: Tensor  # (B, A, channels) of the angle branch
     strength: Tensor  # (B, A)
-    levels: list[Level]
 
 
 class RSTHead(Branches):
@@ -54,8 +52,7 @@ class RSTHead(Branches):
         code = by_anchor(run_branch(self.angle_branch, features))
         theta, strength = self.orientation.decode(code)
         boxes = torch.cat((by_anchor(centres), by_anchor(sides), theta[..., None]), -1)
-        levels = [Level(x.size(2), x.size(3), stride) for x, stride in zip(features, self.level_strides, strict=True)]
-        return Predictions(boxes, by_anchor(run_branch(self.class_branch, features)), code, strength, levels)
+        return Predictions(boxes, by_anchor(run_branch(self.class_branch, features)), code, strength)
 
     def forward(self, features: list[Tensor]) -> Predictions | NetworkOutput:
         """Return what the loss needs in training, and otherwise what the pipeline needs."""

@@ -14,6 +14,7 @@ from rstyolo.data.areas import read_for_training
 from rstyolo.data.records import Sample
 from rstyolo.geometry.boxes import fold_angles, transform_boxes
 from rstyolo.imagery.resize import PAD_VALUE, resize
+from rstyolo.nn.candidates import square_levels
 from rstyolo.options.train import TrainOptions
 from rstyolo.structures.metadata import ModelMetadata
 from rstyolo.training.augment import (
@@ -27,6 +28,7 @@ from rstyolo.training.augment import (
     warp_into,
 )
 from rstyolo.training.cache import ImageCache
+from rstyolo.training.targets import Targets, make_targets, pair_views
 from rstyolo.utils import console
 
 _HEADROOM = 1.5  # images are kept this much larger than imgsz, so that a warped view is as sharp as one at prediction
@@ -35,16 +37,12 @@ _MIXUP_BETA = 32.0  # as in Ultralytics: both images keep about half their contr
 
 
 class Batch(NamedTuple):
-    """B images and their N objects. All but the images stay on the CPU."""
+    """B images, their N objects as the views show them, and what the loss needs of those."""
 
     images: Tensor  # (B, H, W, 3) uint8 BGR
-    boxes: Tensor  # (N, 5) in input pixels
-    classes: Tensor
-    headings: Tensor  # NaN where there is no front
-    ignored: Tensor
-    batch_idx: Tensor  # index of each object's image
-    pair_ids: Tensor  # the same number for two views of one object
-    mirrored: Tensor  # (B,) whether a second view mirrors the first
+    instances: Instances
+    batch_idx: np.ndarray  # index of each object's image
+    targets: Targets
 
 
 class BatchIndices(NamedTuple):
@@ -81,30 +79,18 @@ def _ignored_margins(size: tuple[int, int], matrix: np.ndarray) -> Instances:
     )
 
 
-def _collate(views: list[_View], samples: int) -> Batch:
-    instances = concatenate([view.instances for view in views])
-    batch_idx = np.repeat(np.arange(len(views)), [len(view.instances.classes) for view in views])
-    sample_idx = batch_idx // (len(views) // samples)
-    return Batch(
-        images=torch.from_numpy(np.stack([view.image for view in views])),
-        boxes=torch.from_numpy(instances.boxes).float(),
-        classes=torch.from_numpy(instances.classes),
-        headings=torch.from_numpy(instances.headings).float(),
-        ignored=torch.from_numpy(instances.ignored),
-        batch_idx=torch.from_numpy(batch_idx),
-        pair_ids=torch.from_numpy(instances.label_idx * samples + sample_idx),
-        mirrored=torch.tensor([view.mirrored for view in views]),
-    )
-
-
 class AugmentedDataset(torch.utils.data.Dataset[Batch]):
     """Makes a whole batch for each ``BatchIndices``."""
 
-    def __init__(self, samples: Sequence[Sample], meta: ModelMetadata, options: TrainOptions) -> None:
+    def __init__(
+        self, samples: Sequence[Sample], meta: ModelMetadata, options: TrainOptions, strides: Sequence[float]
+    ) -> None:
+        """``strides`` are those of the network's anchor grids."""
         self.samples, self.meta, self.options = samples, meta, options
         self.sizes = [self._kept_size(sample) for sample in samples]
         self.cache: ImageCache | None = None
         self.side = meta.crop or meta.imgsz  # of a view
+        self.levels = square_levels(self.side, strides)
 
     def __len__(self) -> int:
         """Return the views in an epoch: of each image, as many crops as have its area."""
@@ -140,7 +126,17 @@ class AugmentedDataset(torch.utils.data.Dataset[Batch]):
             else:
                 warped = [self._mixed_view(sample_index, key.mosaic, rng)]
             views += [view._replace(image=jitter_colour(view.image, self.options, rng)) for view in warped]
-        return _collate(views, len(key.indices))
+        return self._collate(views)
+
+    def _collate(self, views: list[_View]) -> Batch:
+        instances = concatenate([view.instances for view in views])
+        batch_idx = np.repeat(np.arange(len(views)), [len(view.instances.classes) for view in views])
+        pairing = None
+        if self.options.supervision == "hbb":
+            pairing = pair_views(instances.label_idx, batch_idx, np.array([view.mirrored for view in views]))
+        targets = make_targets(instances, batch_idx, len(views), self.levels, pairing)
+        images = torch.from_numpy(np.stack([view.image for view in views]))
+        return Batch(images, instances, batch_idx, targets)
 
     def _gain(self, width: int, height: int) -> float:
         return self.meta.imgsz / max(width, height)

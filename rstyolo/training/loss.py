@@ -5,20 +5,19 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from rstyolo.geometry.boxes import align_to_angle, canonical
+from rstyolo.geometry.boxes import align_to_angle
 from rstyolo.geometry.iou import box_iou
 from rstyolo.models.head import Predictions
-from rstyolo.nn.assigner import Assignment, anchors_inside, assign, send
+from rstyolo.nn.assigner import Assignment, assign
 from rstyolo.nn.box_losses import box_errors, box_losses
 from rstyolo.nn.gaussian import probiou
 from rstyolo.nn.orientation import Orientation
 from rstyolo.options.method import Method
 from rstyolo.options.train import LossGains
-from rstyolo.training.batches import Batch
+from rstyolo.training.targets import Targets
 
 SIDE_GAIN = 0.25
 _NEAR_SQUARE = 1.5  # below this ratio of its sides, a label's longer side may be chance
-_LEAST_SIDE = 0.5  # pixels; the logarithm of a thinner label's side would swamp the loss
 
 
 class Positives(NamedTuple):
@@ -37,12 +36,11 @@ def _sides_like(targets: Tensor, boxes: Tensor) -> Tensor:
     return torch.where(near_square, align_to_angle(targets, boxes[:, 4].detach()), targets)
 
 
-def _class_loss(logits: Tensor, assignment: Assignment, classes: Tensor, ignored_anchors: Tensor) -> Tensor:
+def _class_loss(logits: Tensor, assignment: Assignment, targets: Targets) -> Tensor:
     """Return the summed cross-entropy. Anchors in an ignored region count only if an object has them."""
-    positive = (assignment.anchors, classes[assignment.objects])
+    positive = (assignment.anchors, targets.classes[assignment.objects])
     wanted = torch.zeros_like(logits).index_put_(positive, assignment.quality, accumulate=True)
-    counted = torch.ones(len(logits)).index_fill_(0, ignored_anchors, 0)
-    counted = send(counted, logits.device).index_fill_(0, assignment.anchors, 1)
+    counted = targets.counted.index_fill(0, assignment.anchors, 1)
     return torch.nn.functional.binary_cross_entropy_with_logits(logits, wanted, counted[:, None], reduction="sum")
 
 
@@ -55,22 +53,16 @@ class DetectionLoss:
         self.box_loss, self.box_gain = box_losses(method.piou_k)[method.box_loss]
         self.iou = box_iou if method.assigner == "iou" else probiou
 
-    def __call__(self, predictions: Predictions, batch: Batch) -> dict[str, Tensor]:
+    def __call__(self, predictions: Predictions, targets: Targets) -> dict[str, Tensor]:
         boxes = predictions.boxes.flatten(0, 1)
         logits = predictions.logits.flatten(0, 1)
         code = predictions.code.flatten(0, 1)
-        targets = send(self.targets(batch.boxes), boxes.device)
-        classes = send(batch.classes, boxes.device)
-
-        objects, anchors = anchors_inside(batch.boxes, batch.batch_idx, predictions.levels)
-        ignored = batch.ignored[objects]
-        candidates = objects[~ignored], anchors[~ignored]
-        assignment = assign(boxes, logits, targets, classes, candidates, self.overlap)
+        assignment = assign(boxes, logits, targets.boxes, targets.classes, targets.candidates, self.overlap)
         total_quality = assignment.quality.sum().clamp(min=1)
         positives = Positives(
             boxes=boxes[assignment.anchors],
             code=code[assignment.anchors],
-            targets=targets[assignment.objects],
+            targets=targets.boxes[assignment.objects],
             objects=assignment.objects,
             weights=assignment.quality / total_quality,
         )
@@ -81,17 +73,10 @@ class DetectionLoss:
         box_weights = positives.weights * (self.gains.box / LossGains.box)
         return {
             "box_loss": self.box_gain * self.box_loss(compared, positives.targets) @ box_weights,
-            "cls_loss": self.gains.cls * _class_loss(logits, assignment, classes, anchors[ignored]) / total_quality,
+            "cls_loss": self.gains.cls * _class_loss(logits, assignment, targets) / total_quality,
             "l1_loss": distances @ box_weights,
-            "angle_loss": self.angle_loss(positives, batch),
+            "angle_loss": self.angle_loss(positives, targets),
         }
-
-    def targets(self, boxes: Tensor) -> Tensor:
-        """Return the labels in the form that the network learns."""
-        return canonical(self._thickened(boxes))
-
-    def _thickened(self, boxes: Tensor) -> Tensor:
-        return torch.cat((boxes[:, :2], boxes[:, 2:4].clamp(min=_LEAST_SIDE), boxes[:, 4:]), 1)
 
     def comparable(self, boxes: Tensor, targets: Tensor) -> Tensor:
         """Return what to compare with the labels: here the predictions themselves."""
@@ -101,7 +86,7 @@ class DetectionLoss:
         """Return how well predictions fit labels, for the assignment."""
         return self.iou(self.comparable(boxes, targets), targets)
 
-    def angle_loss(self, positives: Positives, batch: Batch) -> Tensor:
+    def angle_loss(self, positives: Positives, targets: Targets) -> Tensor:
         """Return the loss on the angle branch."""
-        headings = send(batch.headings, positives.code.device)[positives.objects]
+        headings = targets.headings[positives.objects]
         return self.orientation.loss(positives.code, positives.targets, headings) @ positives.weights

@@ -18,11 +18,12 @@ def draw_first_batch(path: Path, dataset: AugmentedDataset) -> None:
     """Draw up to nine training views with the labels that count in them."""
     indices = list(range(min(_SHOWN, len(dataset.samples))))
     batch = dataset[BatchIndices(epoch=0, indices=indices, mosaic=True)]
+    instances = batch.instances
     drawn = []
     for index, image in enumerate(batch.images[:_SHOWN].numpy()):
-        counted = (batch.batch_idx == index) & ~batch.ignored
-        boxes = canonical(batch.boxes[counted].numpy())
-        headings = batch.headings[counted].numpy() if dataset.meta.heading else None
-        labels = Detections(xywhr=boxes, conf=np.ones(len(boxes)), cls=batch.classes[counted].numpy(), heading=headings)
+        counted = (batch.batch_idx == index) & ~instances.ignored
+        boxes = canonical(instances.boxes[counted])
+        headings = instances.headings[counted] if dataset.meta.heading else None
+        labels = Detections(xywhr=boxes, conf=np.ones(len(boxes)), cls=instances.classes[counted], heading=headings)
         drawn.append(draw(image, labels, dataset.meta.names, show_conf=False))
     write_image(path, sheet(drawn))

@@ -28,8 +28,7 @@ def frozen_layers(freeze: int | tuple[int, ...]) -> range | tuple[int, ...]:
 
 
 def _on_cpu(predictions: Predictions) -> Predictions:
-    tensors = {name: value.cpu() for name, value in predictions._asdict().items() if isinstance(value, Tensor)}
-    return predictions._replace(**tensors)  # type: ignore[arg-type]
+    return Predictions(*(field.cpu() for field in predictions))
 
 
 def _can_compile(device: torch.device) -> bool:
@@ -89,7 +88,7 @@ class TrainStep:
             predictions = self.network(to_input(batch.images, self.device))
         if self.device.type == "mps":  # it keeps a compiled graph for every shape, and the loss's shapes never repeat
             predictions = _on_cpu(predictions)
-        losses = self.criterion(predictions, batch)
+        losses = self.criterion(predictions, batch.targets.to(predictions.boxes.device))
         total = torch.stack(list(losses.values())).sum().to(self.device)
         self.scaler.scale(total).backward()
         self.scaler.unscale_(self.optimizer)  # type: ignore[arg-type]

@@ -58,7 +58,7 @@ class Trainer:
         self.run_callbacks("on_pretrain_routine_start")
 
         read_as = replace(self.meta, imagery=Imagery()) if self.meta.tile else self.meta  # tiles are already stretched
-        self.train_set = AugmentedDataset(setup.samples, read_as, self.args)
+        self.train_set = AugmentedDataset(setup.samples, read_as, self.args, self.model.head.level_strides)
         self.sampler = BatchSampler(len(self.train_set), self.args.batch, self.args.seed, world)
         self.train_loader = build_loader(self.train_set, self.sampler, self.args, world)
         self._pretrained = setup.pretrained

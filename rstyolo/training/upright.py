@@ -12,10 +12,9 @@ from torch import Tensor
 
 from rstyolo.data.records import Sample
 from rstyolo.geometry.boxes import wrap
-from rstyolo.nn.assigner import send
 from rstyolo.nn.phase import phase, to_circle
-from rstyolo.training.batches import Batch
 from rstyolo.training.loss import DetectionLoss, Positives
+from rstyolo.training.targets import Targets
 
 SNAP_GAIN, STRENGTH_GAIN = 2.0, 0.5
 
@@ -30,29 +29,23 @@ def without_angles(sample: Sample) -> Sample:
 class UprightLoss(DetectionLoss):
     """The loss on batches of paired views, whose labels are envelopes that turned with the image."""
 
-    def targets(self, boxes: Tensor) -> Tensor:
-        """Keep each envelope's own axis, which is the same line in both views."""
-        return self._thickened(boxes)
-
     def comparable(self, boxes: Tensor, targets: Tensor) -> Tensor:
         """Return each prediction's envelope along the label's axes. No gradient reaches θ: a label cannot teach it."""
         turn = (boxes[:, 4] - targets[:, 4]).detach()
         cos, sin, w, h = turn.cos().abs(), turn.sin().abs(), boxes[:, 2], boxes[:, 3]
         return torch.stack((boxes[:, 0], boxes[:, 1], w * cos + h * sin, w * sin + h * cos, targets[:, 4]), 1)
 
-    def angle_loss(self, positives: Positives, batch: Batch) -> Tensor:
+    def angle_loss(self, positives: Positives, targets: Targets) -> Tensor:
         """Ask that each object's angle to its envelope is the same in both views, or the opposite in a mirror."""
-        device = positives.code.device
-        pairs, pair_idx = batch.pair_ids.unique(return_inverse=True)
-        view = batch.batch_idx % 2
-        slots = send(2 * pair_idx + view, device)[positives.objects]  # one slot for each object in each view
-        signs = torch.where(batch.mirrored[batch.batch_idx], -1.0, 1.0)
-        angles = send(signs, device)[positives.objects] * (positives.boxes[:, 4] - positives.targets[:, 4])
+        assert targets.pairing is not None
+        slots = targets.pairing.slots[positives.objects]  # one slot for each object in each view
+        slot_count = 2 * len(targets.boxes)
+        angles = targets.pairing.signs[positives.objects] * (positives.boxes[:, 4] - positives.targets[:, 4])
 
         weights = positives.weights
-        slot_weights = weights.new_zeros(2 * len(pairs)).index_add(0, slots, weights)
+        slot_weights = weights.new_zeros(slot_count).index_add(0, slots, weights)
         axes = to_circle(2 * angles) * weights[:, None]
-        mean_axes = axes.new_zeros(2 * len(pairs), 2).index_add(0, slots, axes) / slot_weights[:, None].clamp(min=1e-12)
+        mean_axes = axes.new_zeros(slot_count, 2).index_add(0, slots, axes) / slot_weights[:, None].clamp(min=1e-12)
         mean_angles = phase(mean_axes[:, 0], mean_axes[:, 1]) / 2
 
         other_slots = slots ^ 1

@@ -13,12 +13,14 @@ from rstyolo.training.loss import DetectionLoss
 from tests.helpers import TINY, blank, painted, read, run, write
 from tests.oracles import box
 
+STRIDES = (8, 16)  # of the tiny model
+
 
 def batch_of(corners, image, flag=0, count=12, **keys):
     write("set/a.png", image)
     write("set/a.txt", " ".join(map(str, corners.flat)) + f" ship {flag}")
     options = TrainOptions(turned=1, hsv_s=0, hsv_v=0, **keys)
-    batches = AugmentedDataset(read("set")[1] * count, ModelMetadata(("ship",), 256), options)
+    batches = AugmentedDataset(read("set")[1] * count, ModelMetadata(("ship",), 256), options, STRIDES)
     return batches[BatchIndices(0, list(range(count)), True)]
 
 
@@ -28,10 +30,13 @@ def test_boxes_and_headings_follow_their_pixels(mosaic):
     image = painted(400, 300, [ship])
     image[:, 235:, 0] = 0  # the bow is yellow
     batch = batch_of(to_corners(ship, ship[4]), image, mosaic=mosaic, count=24)
-    whole = [index for index, row in enumerate(batch.boxes) if abs(row[2] / row[3] - 4) < 1e-3]
+    whole = [index for index, row in enumerate(batch.instances.boxes) if abs(row[2] / row[3] - 4) < 1e-3]
     right = []
     for index in whole:
-        (x, y, length, _, theta), heading = batch.boxes[index].tolist(), batch.headings[index].item()
+        (x, y, length, _, theta), heading = (
+            batch.instances.boxes[index].tolist(),
+            batch.instances.headings[index].item(),
+        )
         assert abs(np.sin(heading - theta)) < 1e-5
         for step, colour in ((0.45, [0, 255, 255]), (-0.45, [255, 255, 255])):
             point = int(y + step * length * np.sin(heading)), int(x + step * length * np.cos(heading))
@@ -48,7 +53,7 @@ def test_an_ignored_region_teaches_neither_object_nor_background():
     batch = batch_of(to_corners(box(128, 128, 100, 100, 0)), blank(256, 256), 1, 1, degrees=0, scale=0, translate=0)
     model = RSTModel(read_architecture(TINY["model"]), 1, Method()).train()
     found = model(torch.rand(1, 3, 256, 256))
-    terms = DetectionLoss(Method(), model.head.orientation)(found, batch)
+    terms = DetectionLoss(Method(), model.head.orientation)(found, batch.targets)
     slope = torch.autograd.grad(sum(terms.values()), found.logits)[0][0, :1024].view(32, 32)
     assert (slope[11:21, 11:21] == 0).all() and (slope[:8] > 0).all() and terms["box_loss"] == terms["angle_loss"] == 0
 
@@ -88,10 +93,10 @@ def test_mixup_blends_two_images_and_keeps_the_labels_of_both(mixup, joining, sh
         write(f"set/{name}.txt", f"20 20 44 20 44 40 20 40 {name} 0")
     options = TrainOptions(mixup=mixup, hsv_s=0, hsv_v=0)
     samples = read("set")[1] * 50
-    batch = AugmentedDataset(samples, ModelMetadata(("dark", "light"), 64), options)[
+    batch = AugmentedDataset(samples, ModelMetadata(("dark", "light"), 64), options, STRIDES)[
         BatchIndices(0, list(range(100)), joining)
     ]
     for index, image in enumerate(batch.images):
-        lightness = batch.classes[batch.batch_idx == index].float().mean().item()
+        lightness = batch.instances.classes[batch.batch_idx == index].mean()
         assert image[32, 32, 0].item() == pytest.approx(200 * lightness, abs=45 if lightness == 0.5 else 1)
-    assert len(batch.classes) == pytest.approx(100 + 100 * share, abs=12 if share == 0.5 else 0)
+    assert len(batch.instances.classes) == pytest.approx(100 + 100 * share, abs=12 if share == 0.5 else 0)

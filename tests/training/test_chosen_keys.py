@@ -48,11 +48,11 @@ def test_wide_images_train_on_crops_whose_labels_lie_on_the_objects(tmp_path):
     meta = setup.meta
     assert (meta.imgsz, meta.canvas, meta.crop, meta.image_sides) == (704, (704, 128), 128, (1920, 1920))
     assert meta.object_sizes[1] == pytest.approx(24.9, abs=0.1) and meta.gsd == pytest.approx((0.5 * 1920 / 704,) * 2)
-    views = AugmentedDataset(setup.samples, meta, setup.options)
+    views = AugmentedDataset(setup.samples, meta, setup.options, setup.model.head.level_strides)
     assert len(views) == 7 * 5
     batch = views[BatchIndices(0, list(range(len(views))), mosaic=False)]
-    counted = ~batch.ignored
-    x, y = batch.boxes[counted, :2].long().clamp(0, 127).T
+    counted = ~batch.instances.ignored
+    x, y = batch.instances.boxes[counted, :2].astype(int).clip(0, 127).T
     assert batch.images.shape[1:] == (128, 128, 3) and len(x) > 15
     assert (batch.images[batch.batch_idx[counted], y, x] > 200).all()
 

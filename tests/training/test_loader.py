@@ -41,7 +41,7 @@ def test_a_worker_runs_opencv_alone_and_its_parent_keeps_its_threads(request):
     request.addfinalizer(partial(cv2.setNumThreads, cv2.getNumThreads()))
     cv2.setNumThreads(3)
     options = TrainOptions(workers=1, cache=False)
-    dataset = OpenCVThreads([], ModelMetadata(("ship",), 64), options)
+    dataset = OpenCVThreads([], ModelMetadata(("ship",), 64), options, [8])
     assert dataset[None] == 3
     assert list(build_loader(dataset, BatchSampler(1, 1, 0, World(CPU)), options, World(CPU))) == [1]
     assert cv2.getNumThreads() == 3
@@ -53,7 +53,7 @@ def test_a_spawned_worker_does_not_copy_the_image_cache(monkeypatch):
     image = write("image.bmp", np.full((768, 768, 3), 200, np.uint8))
     labels = Labels(np.zeros((0, 4, 2)), np.zeros(0, int), np.zeros(0, bool))
     options = TrainOptions(workers=1, cache=True, hsv_v=0, hsv_s=0)
-    dataset = AugmentedDataset([Sample(image, 768, 768, labels)] * 400, ModelMetadata(("ship",), 512), options)
+    dataset = AugmentedDataset([Sample(image, 768, 768, labels)] * 400, ModelMetadata(("ship",), 512), options, [8])
     loader = build_loader(dataset, BatchSampler(400, 1, 0, World(CPU)), options, World(CPU))
     image.unlink()  # so that the pixels can only come from the cache
 

@@ -1,27 +1,29 @@
 import math
 
+import numpy as np
 import pytest
 import torch
 
 from rstyolo.models.head import Predictions
-from rstyolo.nn.assigner import Level
+from rstyolo.nn.candidates import Level
 from rstyolo.nn.coders import StructureTensor
 from rstyolo.nn.orientation import Orientation
 from rstyolo.options.method import Method
 from rstyolo.options.train import LossGains
-from rstyolo.training.batches import Batch
+from rstyolo.training.augment import Instances
 from rstyolo.training.loss import DetectionLoss
+from rstyolo.training.targets import make_targets
 
 ORIENTATION = Orientation(StructureTensor(), squares=True, heading=False)
 
 
 def terms(box, label, gains=None):
     """The loss of a single anchor, at (32, 32)."""
-    zero, no = torch.zeros(1, dtype=torch.long), torch.zeros(1, dtype=torch.bool)
     code = torch.tensor([[ORIENTATION.bias]])
-    found = Predictions(torch.tensor([[box]]), torch.zeros(1, 1, 1), code, torch.ones(1, 1), [Level(1, 1, 64)])
-    batch = Batch(torch.zeros(1, 64, 64, 3), torch.tensor([label]), zero, torch.zeros(1), no, zero, zero, no)
-    return {name: float(term) for name, term in DetectionLoss(Method(), ORIENTATION, gains)(found, batch).items()}
+    found = Predictions(torch.tensor([[box]]), torch.zeros(1, 1, 1), code, torch.ones(1, 1))
+    zero = np.zeros(1, int)
+    targets = make_targets(Instances(np.array([label]), zero, np.zeros(1), zero > 0, zero), zero, 1, [Level(1, 1, 64)])
+    return {name: float(term) for name, term in DetectionLoss(Method(), ORIENTATION, gains)(found, targets).items()}
 
 
 def test_a_near_square_may_name_its_sides_either_way_and_a_long_box_may_not():

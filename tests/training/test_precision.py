@@ -24,7 +24,8 @@ CPU = torch.device("cpu")
 def step_and_batch(data, device="cpu", **keys):
     options = parse_options(TrainOptions, TINY | {"data": data} | keys)
     setup = prepare(options, load_dataset(options, ("train", "val")), World(CPU), None)
-    batch = AugmentedDataset(setup.samples, setup.meta, setup.options)[BatchIndices(0, [0, 1, 2, 3], False)]
+    views = AugmentedDataset(setup.samples, setup.meta, setup.options, setup.model.head.level_strides)
+    batch = views[BatchIndices(0, [0, 1, 2, 3], False)]
     return TrainStep(setup.model, setup.options, 100, World(torch.device(device)), setup.pretrained), batch
 
 
