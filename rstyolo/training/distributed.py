@@ -1,5 +1,7 @@
 """Several processes that train one model: each one's place among them, and what they exchange."""
 
+import gc
+import importlib
 import os
 import signal
 from collections.abc import Iterator
@@ -77,11 +79,15 @@ def join_world(devices: str | None, init_method: str = "env://") -> Iterator[Wor
     if device.type == "cuda":
         torch.cuda.set_device(device)
     backend = "nccl" if device.type == "cuda" and dist.is_nccl_available() else "gloo"
+    # Torch imports this later, and it would keep the group in its default arguments. A group that is never freed
+    # keeps its threads, which then abort the process as Python exits.
+    importlib.import_module("torch.distributed.nn")
     # The launcher ends the others when one fails. A handler written in Python would never run inside a collective.
     handler = signal.signal(signal.SIGTERM, signal.SIG_DFL)
     try:
         dist.init_process_group(backend, init_method, timeout=_LONGEST_WAIT, world_size=size, rank=rank)
         yield World(device, rank=rank, size=size, local_rank=local_rank)
+        gc.collect()  # DistributedDataParallel holds the group too
         dist.destroy_process_group()  # not after an error: it would wait for ranks that wait for this one
     finally:
         signal.signal(signal.SIGTERM, handler)

@@ -55,7 +55,9 @@ def test_one_ranks_overflow_and_empty_batch_keep_all_equal_and_its_failure_ends_
 
 
 COUNTING_TILES = """
+import atexit
 import os
+from pathlib import Path
 from rstyolo.cli import main
 
 replace = os.replace
@@ -66,12 +68,18 @@ def counted(source, target):
         with open("cut.txt", "a") as log:
             log.write(f"{target}\\n")
 
+def check_threads():
+    names = [path.read_text() for path in Path("/proc/self/task").glob("*/comm")]
+    if any("gloo" in name for name in names):  # now and then, they abort the process as it exits
+        os._exit(3)
+
 os.replace = counted
+atexit.register(check_threads)
 main()
 """
 
 
-def test_under_torchrun_each_tile_is_cut_once(shapes, tmp_path):
+def test_under_torchrun_each_tile_is_cut_once_and_no_thread_outlives_the_run(shapes, tmp_path):
     launcher = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", "--local-addr=127.0.0.1"]
     launcher += ["--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", write("rank.py", COUNTING_TILES)]
     words = command("train", data=shapes, tile=128, **TINY)[3:]
