@@ -2,6 +2,7 @@
 
 import sys
 import threading
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -30,13 +31,23 @@ def import_openvino() -> Any:
     return openvino
 
 
+@cache
+def shared_core() -> Any:
+    """Return the process's one ``Core``.
+
+    Each one replaces the stack for signal handlers, and puts the earlier stack back when it is freed. With several,
+    that stack may be gone by then, and the next signal kills the process.
+    """
+    return import_openvino().Core()
+
+
 class OpenVinoSession:
     """A graph on the CPU."""
 
     def __init__(self, path: Path, streams: int, half: bool) -> None:
         """With ``half``, convolutions run in bfloat16 where the CPU has it; the geometry stays float32."""
         openvino = import_openvino()
-        core = openvino.Core()
+        core = shared_core()
         narrow = half and "BF16" in core.get_property("CPU", "OPTIMIZATION_CAPABILITIES")
         precision = "bf16" if narrow else "f32"
         config = {"NUM_STREAMS": streams, "INFERENCE_PRECISION_HINT": precision, "ENABLE_CPU_PINNING": False}

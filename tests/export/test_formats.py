@@ -129,3 +129,18 @@ def test_openvino_runs_both_stages_of_a_checkpoint(two_stage, half, tolerance):
     detector = Detector(two_stage, backend="openvino", half=half, conf=0.5)
     for found in (detector(IMAGE), *detector.stream([IMAGE] * 5)):
         assert_same(found, Detector(two_stage, conf=0.5)(IMAGE), tolerance)
+
+
+def test_signals_are_still_handled_after_openvino_models_are_freed(exported):
+    need("openvino")
+    code = f"""
+import gc, signal
+from rstyolo import Detector
+detectors = [Detector({str(exported())!r}, backend="openvino") for _ in range(2)]
+while detectors:
+    del detectors[0]
+    gc.collect()
+signal.signal(signal.SIGINT, lambda *_: print("handled"))
+signal.raise_signal(signal.SIGINT)
+"""
+    assert python(code, MALLOC_MMAP_THRESHOLD_="4096") == "handled\n"  # so that freed memory is unmapped
