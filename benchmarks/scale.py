@@ -31,26 +31,26 @@ Case = tuple[np.ndarray, Sample, list[Sample]]
 
 
 class _Counted:
-    """A back end that counts the pixels that it is given."""
+    """A back end that counts the images that it is given."""
 
     def __init__(self, backend: Backend) -> None:
-        self._backend, self.pixels = backend, 0
+        self._backend, self.runs = backend, 0
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._backend, name)
 
     def __call__(self, images: np.ndarray) -> NetworkOutput:
-        self.pixels += images[..., 0].size
+        self.runs += len(images)
         return self._backend(images)
 
 
 class _Watched(Pipeline):
-    """A pipeline for one image, which notes what it chose and how many pixels the search took."""
+    """A pipeline for one image, which notes the gain that it chose and the tiles that this needs."""
 
     def layout_for(self, frame: Frame) -> Choice:
         choice = super().layout_for(frame)
         self.gain = choice.layout.gain_for(frame.width, frame.height)
-        self.searched = self.backend.pixels  # type: ignore[attr-defined]
+        self.tiles = len(choice.layout.regions(frame.width, frame.height))
         return choice
 
 
@@ -116,7 +116,7 @@ def measure(backend: Backend, dataset: Dataset, names: Sequence[str], count: int
     plain = Pipeline(backend, replace(options, tile=False), quiet=True)
     alone, results = {}, {}
     for name in names:
-        scenes, found, used, gains, searched, spent = [], [], [], [], 0, 0
+        scenes, found, used, gains, runs, tiles = [], [], [], [], 0, 0
         for pixels, scene, photographs in _cases(name, dataset.splits["val"], count):
             counted = _Counted(backend)
             pipeline = _Watched(counted, options, quiet=True)
@@ -124,8 +124,8 @@ def measure(backend: Backend, dataset: Dataset, names: Sequence[str], count: int
             scenes.append(scene)
             used += photographs
             gains.append(round(pipeline.gain, 3))
-            searched += pipeline.searched
-            spent += counted.pixels - pipeline.searched
+            runs += counted.runs
+            tiles += pipeline.tiles
         for sample in used:
             if sample.image not in alone:
                 alone[sample.image] = plain.detect(Frame.read(sample.image, plain.imagery))
@@ -133,7 +133,7 @@ def measure(backend: Backend, dataset: Dataset, names: Sequence[str], count: int
             "photographs": len(used),
             "alone": evaluate(dataset, used, [alone[sample.image] for sample in used]).map50,
             "mAP50": evaluate(dataset, scenes, found).map50,
-            "search_share": searched / spent,
+            "search_share": runs / tiles - 1,
             "gains": gains,
         }
     return results

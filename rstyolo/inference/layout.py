@@ -4,6 +4,8 @@ import math
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
+import numpy as np
+
 from rstyolo.geometry.tiles import Window, check_overlap, default_overlap, tile_windows
 from rstyolo.imagery.resize import scaled_size
 from rstyolo.options.detect import DetectOptions
@@ -129,16 +131,20 @@ class Layout:
         """Return the input pixels for each pixel of an image of this size."""
         return self.gain if self.tile else min(self.fit[0] / width, self.fit[1] / height)
 
-    def regions(self, width: int, height: int) -> list[Region]:
-        """Return the regions that cover an image, row by row and from the finest scale."""
+    def windows(self, width: int, height: int, scale: float = 1.0) -> np.ndarray:
+        """Return the (N, 4) windows that cover an image at one share of the full scale, row by row."""
         if self.tile is None:
-            return [Region((0, 0, width, height))]
+            return np.array([[0, 0, width, height]])
         tile = MAX_INPUT_SIDE if self.unscaled else self.tile
-        regions = []
-        for scale in self.scales:
-            windows = tile_windows(width, height, int(tile / scale), int(self.overlap / scale))
-            regions += [Region(tuple(window), scale) for window in windows.tolist()]
-        return regions
+        return tile_windows(width, height, int(tile / scale), int(self.overlap / scale))
+
+    def regions(self, width: int, height: int) -> list[Region]:
+        """Return the regions that cover an image, from the finest scale."""
+        return [
+            Region(tuple(window), scale)
+            for scale in self.scales
+            for window in self.windows(width, height, scale).tolist()
+        ]
 
     def size(self, width: int, height: int, scale: float) -> tuple[int, int]:
         """Return the size to which a window is resized."""

@@ -18,7 +18,7 @@ from rstyolo.inference.postprocess import COLUMNS, to_detections
 from rstyolo.inference.scale_choice import Choice, ScaleChooser, ScaleMemory
 from rstyolo.inference.second_stage import read_frame, refine
 from rstyolo.inference.tile_merging import TileTable, merge_tiles
-from rstyolo.inference.tiles import Tile, read_tiles
+from rstyolo.inference.tiles import Tile
 from rstyolo.inference.views import detect_in_tiles
 from rstyolo.options.detect import DetectOptions
 from rstyolo.structures.detections import Detections
@@ -28,7 +28,6 @@ from rstyolo.utils.errors import UserError
 from rstyolo.utils.threads import parallel_map
 
 _OVERRULE = "tile= or imgsz= overrules"
-_PROBING = DetectOptions(conf=0.1, vote=False)  # fixed, so that val and predict choose the same scale
 _HELD_PIXELS = 2**25  # of the images that wait for one run of the network
 _LARGEST_BATCH = 32
 
@@ -101,7 +100,7 @@ class Pipeline:
             self.camera = CalibratedCamera(Calibration.read(options.calibration))
             if not quiet:
                 console.note(self.camera.calibration.summary)
-        self._chooser = ScaleChooser(self.meta, self.layout, options, self._probe, memory or ScaleMemory())
+        self._chooser = ScaleChooser(backend, self.layout, options, memory or ScaleMemory())
         self._said: set[str] = set()
 
     def layout_for(self, frame: Frame) -> Choice:
@@ -143,7 +142,7 @@ class Pipeline:
         return first
 
     def _announce(self, original: Frame, choice: Choice) -> None:
-        frame, layout, reason = choice
+        frame, layout, reason = choice.frame, choice.layout, choice.reason
         image = f"{original.source} ({original.width} × {original.height} px)"
         if frame is not original:
             image += f", stretched to {frame.width} × {frame.height} px for the shape of its ground pixels,"
@@ -170,7 +169,7 @@ class Pipeline:
         choice = self.layout_for(frame)
         if not self.quiet:
             self._announce(frame, choice)
-        return read_tiles(choice.frame, choice.layout, preview)
+        return choice.tiles(preview)
 
     def _run_frame(self, frame: Frame, preview: bool) -> _FrameResult:
         batches = _batches(self._tiles(frame, preview), self.options.batch or 1)
@@ -179,11 +178,6 @@ class Pipeline:
     def _run_batch(self, tiles: list[Tile]) -> list[_TileResult]:
         tables = detect_in_tiles(self.backend, tiles, self.options)
         return [_TileResult(tile._replace(pixels=None), table) for tile, table in zip(tiles, tables, strict=True)]
-
-    def _probe(self, tile: Tile) -> Detections:
-        (table,) = detect_in_tiles(self.backend, [tile], _PROBING)
-        found = to_detections(table, self.meta)
-        return found[found.conf >= _PROBING.conf]
 
     def _merge(self, result: _FrameResult) -> Detections:
         frame, tables = result

@@ -2,14 +2,16 @@
 
 A large image is either more ground, or the same view in finer pixels. So a few windows are tried at each of a ladder
 of scales, an octave apart. Near the right scale, the model is sure of most that it finds. At coarser ones it finds
-little, and at finer ones it finds many things of which it is unsure.
+little, and at finer ones it finds many things of which it is unsure. The windows are the very tiles that each scale
+would run, so those of the chosen scale cost nothing.
 """
 
 import itertools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import NamedTuple, Self
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,24 +24,40 @@ _PROOF, _STRICT_PROOF = 2.5, 6  # a level below that needs this many times the c
 _DEFAULT_FAVOUR = 1.5  # another scale must be this much clearer than the default one
 _FINER, _HALF_FINER = 2.0, 0.9  # how well the next level must do on the same ground, for a whole or a half step
 _CLEARER, _HALF_CLEARER = 1.15, 0.8  # and how clear it must be
+_RICHER = 1.4  # there is no half step from the default: the next level must do this well
+_NEAR = 1.45  # gains within this ratio, a little over a half step, count as one
 _SLIGHT_MERIT = 0.1  # less than this says little about which of two levels is better
 _RIVAL = 0.4  # levels with less than this share of the best clarity get no more windows
-_LEAST_WINDOWS = 16
-_COST_SHARE = 0.3  # of the windows that cover the image; tiles overlap, so it is about a sixth of those
+_UNBEATEN = 0.2  # no blurred level is _PROOF times as clear as a default of this clarity
+_FIRST_WINDOWS, _COMPARED_WINDOWS = 2, 3  # that every level gets, and those next to the clearest
+_COST_SHARE = 0.2  # of the tiles that cover the image, for runs that are not used again
+_DOUBTFUL_RUNS = 16  # or so many, while little is found
 _FEW_OBJECTS, _ENOUGH_OBJECTS = 5, 25  # as sums of scores
-_POINTS_A_ROUND, _MOST_ROUNDS = 2, 40
+_MOST_POINTS = 80
 _SPREAD = np.array([0.7548776662, 0.5698402910])  # the R2 sequence: each new point lies far from the earlier ones
 
 
 class Sighting(NamedTuple):
-    """What one window showed at one gain."""
+    """One window at one gain."""
 
-    detections: Detections
     is_sharp: bool  # it has detail at that gain
+    detect: Callable[[], Detections]  # runs the network
 
 
-Probe = Callable[[float, Sequence[Window]], dict[Window, Sighting]]
-"""Detects at a gain, in input pixels for each pixel of the image. Windows that hold no data are left out."""
+Sight = Callable[[float, Window], Sighting | None]
+"""Reads a window for a gain, in input pixels for each pixel of the image; None if it holds no data."""
+
+
+def _are_near(gain: float, other: float) -> bool:
+    return 1 / _NEAR < gain / other < _NEAR
+
+
+def octaves(default: float, least: float, most: float, trained: float | None) -> list[float]:
+    """Return the gains from ``least`` to ``most`` that lie whole octaves from the trained one, and the default."""
+    anchor = trained or default
+    steps = range(math.ceil(math.log2(least / anchor) - 1e-6), math.floor(math.log2(most / anchor)) + 1)
+    gains = [gain for step in steps if not _are_near(gain := anchor * 2.0**step, default)]
+    return sorted([*gains, default] if default >= least else gains)
 
 
 @dataclass
@@ -67,16 +85,31 @@ class Tally:
         return self.sure**2 / (self.found + 1e-9)
 
 
-@dataclass
+@dataclass(eq=False)
 class Level:
     """One scale of the ladder, and what was found at it."""
 
     gain: float
-    windows: int = 0
-    blurred: int = 0  # of those windows
+    tiles: np.ndarray  # (N, 4) the windows that cover an image at this gain
+    windows: int = 0  # that were looked at
+    blurred: int = 0  # of those
     tally: Tally = field(default_factory=Tally)
-    paired: Tally = field(default_factory=Tally)  # of those windows that the next coarser level saw too
-    coarser: Tally = field(default_factory=Tally)  # what that level found in them
+    paired: Tally = field(default_factory=Tally)  # on the ground that the next coarser level saw too
+    coarser: Tally = field(default_factory=Tally)  # what that level found there
+
+    @cached_property
+    def centres(self) -> np.ndarray:
+        """The (N, 2) centres of the tiles."""
+        return (self.tiles[:, :2] + self.tiles[:, 2:]) / 2
+
+    def window_at(self, point: np.ndarray) -> Window:
+        """Return the tile whose centre is nearest to a point."""
+        x0, y0, x1, y1 = self.tiles[abs(self.centres - point).sum(1).argmin()].tolist()
+        return x0, y0, x1, y1
+
+
+_Seen = dict[Level, dict[Window, Detections | None]]
+"""What was found in the windows of one image; None for those that were not run."""
 
 
 @dataclass
@@ -85,27 +118,28 @@ class Ladder:
 
     levels: list[Level]
     default: float  # the gain that is used without a search
-    side: int  # of a window, in input pixels
+    trained: float | None  # the gain at which the model saw its training images
     may_be_usual: bool  # the model may have been trained on such images, and so at the default gain
     points_used: int = 0
 
-    @classmethod
-    def around(cls, default: float, least: float, most: float, side: int, may_be_usual: bool) -> Self:
-        """Return a ladder of the gains from ``least`` to ``most`` that lie whole octaves from the default."""
-        octaves = range(math.ceil(math.log2(least / default) - 1e-6), math.floor(math.log2(most / default)) + 1)
-        return cls([Level(default * 2.0**octave) for octave in octaves], default, side, may_be_usual)
+    def nearest(self, gain: float) -> Level:
+        """Return the level that is nearest to a gain."""
+        return min(self.levels, key=lambda level: abs(math.log(level.gain / gain)))
+
+    @property
+    def _default_clarity(self) -> float:
+        return next((level.tally.clarity for level in self.levels if level.gain == self.default), 0)
 
     def _is_eligible(self, level: Level) -> bool:
         """Tell whether a level may replace the default. A weak model is often a little surer where it is wrong."""
         clarity = level.tally.clarity
         if level.gain == self.default:
             return True
-        at_default = next((each.tally.clarity for each in self.levels if each.gain == self.default), 0)
-        is_next = level.gain == 2 * self.default
+        is_next = level.gain > self.default and level is self.nearest(2 * self.default)
         if is_next and level.tally.found < _FEW_OBJECTS:  # one small object is surer there, in any photograph
             return False
         proof = _STRICT_PROOF if self.may_be_usual and is_next else _PROOF
-        is_clear, is_far_clearer = clarity >= _CLEAR, clarity >= proof * at_default
+        is_clear, is_far_clearer = clarity >= _CLEAR, clarity >= proof * self._default_clarity
         is_blurred = level.gain > self.default and level.blurred > level.windows / 2
         return (is_clear and is_far_clearer) if is_blurred else (is_clear or is_far_clearer)
 
@@ -120,29 +154,29 @@ class Ladder:
         return max(self.levels, key=self._clarity)
 
     def gain(self) -> float:
-        """Return the coarsest gain near the clearest level beyond which little more is found."""
-        clearest = self.clearest
+        """Return the coarsest gain near the clearest level beyond which little more is found, or the trained one."""
+        clearest, trained = self.clearest, self.trained
         start = self.levels.index(clearest)
-        if clearest.gain != self.default:
-            start = max(start - 1, 0)
-        gain = self.levels[start].gain
+        gain = self._climbed(start if clearest.gain == self.default else max(start - 1, 0))
+        if trained and gain != self.default and _are_near(gain, trained):
+            return trained
+        return gain
+
+    def _climbed(self, start: int) -> float:
+        """Return the gain that is reached by going finer from a level, for as long as that finds more."""
+        clearest = self.clearest
         for level, finer in itertools.pairwise(self.levels[start:]):
             expected = 2 * _FINER if finer is clearest else _HALF_FINER / 2
             ratio = (finer.paired.merit + expected * _SLIGHT_MERIT) / (finer.coarser.merit + _SLIGHT_MERIT)
             clarity, before = self._clarity(finer), level.tally.clarity
             if ratio < _HALF_FINER or clarity < _HALF_CLEARER * before:
-                return gain
-            if ratio < _FINER or clarity < _CLEARER * before:
-                return gain if clearest.gain == self.default == gain else gain * math.sqrt(2)
-            gain = finer.gain
-        return gain
-
-    def window_at(self, point: np.ndarray, gain: float, size: tuple[int, int]) -> Window:
-        """Return the cell of a level's grid that holds a point. Each cell lies within one of the next coarser level."""
-        span = self.side / gain
-        low = np.clip(point // span * span, 0, np.subtract(size, span).clip(0))
-        x0, y0 = np.rint(low).astype(int).tolist()
-        return x0, y0, min(x0 + round(span), size[0]), min(y0 + round(span), size[1])
+                return level.gain
+            if ratio >= _FINER and clarity >= _CLEARER * before:
+                continue
+            if level is not clearest or level.gain != self.default:
+                return math.sqrt(level.gain * finer.gain)
+            return finer.gain if ratio >= _RICHER and not self.may_be_usual else level.gain
+        return self.levels[-1].gain
 
     def next_points(self, bounds: Window, count: int) -> np.ndarray:
         """Return (count, 2) points within the bounds, away from those before."""
@@ -151,20 +185,41 @@ class Ladder:
         shares = (0.4 + numbers[:, None] * _SPREAD) % 1
         return bounds[:2] + shares * np.subtract(bounds[2:], bounds[:2])
 
-    def search(self, size: tuple[int, int], bounds: Window, probe: Probe) -> None:
-        """Try windows within the ``bounds`` of one image of this width and height, until enough is known or spent."""
-        seen: dict[float, dict[Window, Detections]] = {level.gain: {} for level in self.levels}
-        for _ in range(_MOST_ROUNDS):
-            points = self.next_points(bounds, _POINTS_A_ROUND)
-            for level in self._contenders():
-                windows = {self.window_at(point, level.gain, size): point for point in points}
-                new = [window for window in windows if window not in seen[level.gain]]
-                for window, sighting in probe(level.gain, new).items():
-                    seen[level.gain][window] = sighting.detections
-                    around = self.window_at(windows[window], level.gain / 2, size)
-                    _count(level, window, sighting, seen.get(level.gain / 2, {}).get(around))
-            if self.is_settled or sum(map(len, seen.values())) >= self._budget(bounds):
+    def search(self, bounds: Window, sight: Sight) -> None:
+        """Try windows within the ``bounds`` of one image, until enough is known or spent."""
+        seen: _Seen = {level: {} for level in self.levels}
+        for _ in range(_MOST_POINTS):
+            (point,) = self.next_points(bounds, 1)
+            self._try_point(point, sight, seen)
+            is_compared = all(len(seen[each]) >= min(_COMPARED_WINDOWS, len(each.tiles)) for each in self._neighbours())
+            if is_compared and (self.is_settled or self._is_spent(seen, bounds)):
                 return
+
+    def _try_point(self, point: np.ndarray, sight: Sight, seen: _Seen) -> None:
+        """Look at the tile round a point at each level that may still win, and compare it with the coarser one."""
+        contenders = self._contenders()
+        around: Window | None = None
+        found_around: Detections | None = None
+        for level in self.levels:
+            window = level.window_at(point)
+            if level in contenders and window not in seen[level]:
+                found = seen[level][window] = self._look(level, sight(level.gain, window))
+                if around and found is not None and found_around is not None:
+                    level.paired.add(found.conf[_are_within(found.xywhr[:, :2], around)])
+                    level.coarser.add(found_around.conf[_are_within(found_around.xywhr[:, :2], window)])
+            around, found_around = window, seen[level].get(window)
+
+    def _look(self, level: Level, sighting: Sighting | None) -> Detections | None:
+        """Count what one window shows. A blurred one cannot beat a clear default, so it is not run."""
+        if sighting is None:
+            return None
+        level.windows += 1
+        level.blurred += not sighting.is_sharp
+        if level.gain > self.default and not sighting.is_sharp and self._default_clarity >= _UNBEATEN:
+            return None
+        found = sighting.detect()
+        level.tally.add(found.conf)
+        return found
 
     @property
     def has_found(self) -> bool:
@@ -172,6 +227,11 @@ class Ladder:
         clearest = self.clearest
         least_score = 0.25 if self.may_be_usual and clearest.gain == self.default else 0.5
         return clearest.tally.best >= least_score and self._is_eligible(clearest)
+
+    @property
+    def is_likely(self) -> bool:
+        """Whether the answer rests on more than a chance object."""
+        return self.has_found and self.clearest.tally.found >= _FEW_OBJECTS
 
     @property
     def is_settled(self) -> bool:
@@ -183,22 +243,25 @@ class Ladder:
             return self.levels
         clearest = self.clearest
         least_clarity = _RIVAL * clearest.tally.clarity
-        neighbours = clearest.gain / 2, clearest.gain * 2
-        return [level for level in self.levels if level.tally.clarity >= least_clarity or level.gain in neighbours]
+        return [
+            level
+            for level in self.levels
+            if level.tally.clarity >= least_clarity or level in self._neighbours() or level.windows < _FIRST_WINDOWS
+        ]
 
-    def _budget(self, bounds: Window) -> float:
+    def _neighbours(self) -> list[Level]:
+        index = self.levels.index(self.clearest)
+        return self.levels[max(index - 1, 0) : index + 2]
+
+    def _is_spent(self, seen: _Seen, bounds: Window) -> bool:
+        """Tell whether one more point would cost too much. Runs at the gain that is chosen are used again."""
         gain = self.gain() if self.has_found else self.levels[-1].gain / math.sqrt(2)
-        covering = math.prod(math.ceil(extent * gain / self.side) for extent in np.subtract(bounds[2:], bounds[:2]))
-        return max(_LEAST_WINDOWS, _COST_SHARE * covering)
+        nearest = self.nearest(gain)
+        tiles = _are_within(nearest.centres, bounds).sum() * (gain / nearest.gain) ** 2
+        wasted = sum(found is not None for level in seen if level.gain != gain for found in seen[level].values())
+        allowed = max(_COST_SHARE * tiles, 0 if self.is_likely else _DOUBTFUL_RUNS)
+        return wasted + len(self._contenders()) - 1 > allowed
 
 
-def _count(level: Level, window: Window, sighting: Sighting, coarser: Detections | None) -> None:
-    found = sighting.detections
-    level.windows += 1
-    level.blurred += not sighting.is_sharp
-    level.tally.add(found.conf)
-    if coarser is not None:
-        centres = coarser.xywhr[:, :2]
-        inside = ((centres >= window[:2]) & (centres < window[2:])).all(1)
-        level.paired.add(found.conf)
-        level.coarser.add(coarser.conf[inside])
+def _are_within(points: np.ndarray, window: Window) -> np.ndarray:
+    return ((points >= window[:2]) & (points < window[2:])).all(1)

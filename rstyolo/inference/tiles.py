@@ -24,6 +24,7 @@ class Tile(NamedTuple):
     pixels: np.ndarray | None = None  # of a large window, perhaps shrunk already
     last: bool = False
     error: UserError | None = None
+    table: np.ndarray | None = None  # what the detector finds in it, if the search for a scale has run it already
 
 
 def _within_area(frame: Frame, regions: Sequence[Region]) -> Sequence[Region]:

@@ -38,7 +38,13 @@ def make_views(pixels: np.ndarray, window: Window, scale: float, layout: Layout,
 
 
 def detect_in_tiles(backend: Backend, tiles: Sequence[Tile], options: DetectOptions) -> list[np.ndarray]:
-    """Return each tile's table, with a row for each object. Views of one shape share a run of the network."""
+    """Return each tile's table, with a row for each object."""
+    each_tile = zip(tiles, candidates_in_tiles(backend, tiles, options), strict=True)
+    return [suppress_and_vote(views, options) if tile.table is None else tile.table for tile, views in each_tile]
+
+
+def candidates_in_tiles(backend: Backend, tiles: Sequence[Tile], options: DetectOptions) -> list[list[np.ndarray]]:
+    """Return the candidates of each tile's views. Views of one shape share a run of the network."""
     by_shape = defaultdict(list)
     for index, tile in enumerate(tiles):
         if tile.region and tile.pixels is not None:
@@ -52,7 +58,7 @@ def detect_in_tiles(backend: Backend, tiles: Sequence[Tile], options: DetectOpti
             output = backend(canvases[0][None] if len(batch) == 1 else np.stack(canvases))
             for row, (index, view) in enumerate(batch):
                 tables[index].append(candidates(output.of_image(row), view.to_image, options))
-    return [suppress_and_vote(of_views or [np.zeros((0, COLUMNS))], options) for of_views in tables]
+    return [of_views or [np.zeros((0, COLUMNS))] for of_views in tables]
 
 
 def _then(inner: np.ndarray, outer: np.ndarray) -> np.ndarray:

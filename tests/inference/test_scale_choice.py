@@ -66,6 +66,16 @@ def test_finer_pixels_are_shrunk(meta):
     assert count_found(found, ships) == len(found) == 2
 
 
+@pytest.mark.parametrize("size", [(1024, 1024), (1600, 1280), (3000, 2000)], ids=str)
+def test_the_search_adds_at_most_a_fifth_and_its_tiles_give_the_same_boxes(size):
+    frame, backend = Frame.of(harbour(*size)[0]), OneSize(**KNOWN)
+    pipeline = Pipeline(backend, DetectOptions(conf=0.01), quiet=True)
+    found, runs = pipeline.detect(frame), len(backend.inputs)
+    again = pipeline.detect(frame)  # with no search
+    assert runs <= 1.2 * (len(backend.inputs) - runs)
+    np.testing.assert_array_equal(found.xywhr, again.xywhr)
+
+
 def test_an_image_like_the_training_images_runs_once_and_whole(capsys):
     backend = OneSize(imgsz=192, canvas=(192, 64), image_sides=(1920, 1920))
     Pipeline(backend, DetectOptions()).detect(Frame.of(harbour(1920, 640)[0]))
