@@ -8,7 +8,7 @@ import numpy as np
 from rstyolo.data.records import Labels, Sample
 from rstyolo.geometry.boxes import envelopes, to_corners
 from rstyolo.geometry.cutting import clip_boxes
-from rstyolo.imagery.rasters import read_image
+from rstyolo.imagery.rereading import reread_image
 from rstyolo.imagery.resize import PAD_VALUE
 from rstyolo.structures.imagery import Imagery
 
@@ -83,6 +83,11 @@ def grey_outside_area(pixels: np.ndarray, sample: Sample) -> np.ndarray:
     return np.where(shown[..., None], pixels, np.uint8(PAD_VALUE))
 
 
-def read_for_training(sample: Sample, imagery: Imagery | None = None) -> np.ndarray:
-    """Read a sample as (H, W, 3) 8-bit BGR, grey outside its area: objects there must not be learnt as background."""
-    return grey_outside_area(read_image(sample.image, imagery), sample)
+def read_for_training(
+    sample: Sample, imagery: Imagery | None = None, least_size: tuple[int, int] | None = None
+) -> np.ndarray:
+    """Read a sample as (H, W, 3) 8-bit BGR, grey outside its area: objects there must not be learnt as background.
+
+    It may come shrunk, to no less than a width and height of ``least_size``.
+    """
+    return grey_outside_area(reread_image(sample.image, imagery, least_size), sample)

@@ -92,21 +92,20 @@ def warp_into(
     warp = (matrix * [source.size[0] / width, source.size[1] / height, 1])[:2]
     warp[:, 2] += warp[:, :2].sum(1) / 2 - 0.5 - (x0, y0)  # OpenCV puts the first pixel's centre at 0, and we at 0.5
     border = cv2.BORDER_REFLECT if reflect else cv2.BORDER_CONSTANT
-    canvas[y0:y1, x0:x1] = cv2.warpAffine(
-        source.pixels, warp, (x1 - x0, y1 - y0), borderMode=border, borderValue=(PAD_VALUE,) * 3
-    )
+    part = canvas[y0:y1, x0:x1]
+    cv2.warpAffine(source.pixels, warp, (x1 - x0, y1 - y0), dst=part, borderMode=border, borderValue=(PAD_VALUE,) * 3)
     seen, boxes, slivers = clip_boxes(transform_boxes(source.boxes, matrix[:2]), window)
     headings = transform_angles(source.headings[seen], matrix[:2])
     ignored = source.ignored[seen] | slivers
     return Instances(boxes=boxes, classes=source.classes[seen], headings=headings, ignored=ignored, label_idx=seen)
 
 
-def jitter_colour(image: np.ndarray, keys: Augmentation, rng: np.random.Generator) -> np.ndarray:
-    """Return a BGR image with hue, saturation and brightness varied, by one colour matrix."""
+def jitter_colour(image: np.ndarray, keys: Augmentation, rng: np.random.Generator, out: np.ndarray) -> None:
+    """Write a BGR image to ``out`` with hue, saturation and brightness varied, by one colour matrix."""
     hue, saturation, value = rng.uniform(-1, 1, 3) * (keys.hsv_h * 2 * math.pi, keys.hsv_s, keys.hsv_v)
     grey = np.full((3, 3), 1 / 3)
     about_grey, _ = cv2.Rodrigues(np.full(3, hue / math.sqrt(3)))
-    return cv2.transform(image, (1 + value) * (grey + (1 + saturation) * (about_grey - grey)))
+    cv2.transform(image, (1 + value) * (grey + (1 + saturation) * (about_grey - grey)), dst=out)
 
 
 def share_to_turn(boxes: np.ndarray) -> float:

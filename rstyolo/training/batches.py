@@ -13,7 +13,7 @@ from torch import Tensor
 from rstyolo.data.areas import read_for_training
 from rstyolo.data.records import Sample
 from rstyolo.geometry.boxes import fold_angles, transform_boxes
-from rstyolo.imagery.resize import PAD_VALUE, resize
+from rstyolo.imagery.resize import resize
 from rstyolo.nn.candidates import square_levels
 from rstyolo.options.train import TrainOptions
 from rstyolo.structures.metadata import ModelMetadata
@@ -117,26 +117,28 @@ class AugmentedDataset(torch.utils.data.Dataset[Batch]):
         self.cache = cache
 
     def __getitem__(self, key: BatchIndices) -> Batch:
-        views = []
+        views_per_sample = 2 if self._is_paired else 1
+        images = np.empty((views_per_sample * len(key.indices), self.side, self.side, 3), np.uint8)
+        parts: list[Instances] = []
+        mirrored = []
         for index in key.indices:
             rng = np.random.default_rng((self.options.seed, key.epoch, index))
-            sample_index = index % len(self.samples)
-            if self.options.supervision == "hbb":
-                warped = self._paired_views(sample_index, rng)
-            else:
-                warped = [self._mixed_view(sample_index, key.mosaic, rng)]
-            views += [view._replace(image=jitter_colour(view.image, self.options, rng)) for view in warped]
-        return self._collate(views)
+            for view in self._views(index % len(self.samples), key.mosaic, rng):
+                jitter_colour(view.image, self.options, rng, out=images[len(parts)])
+                parts.append(view.instances)
+                mirrored.append(view.mirrored)
+        instances = concatenate(parts)
+        batch_idx = np.repeat(np.arange(len(parts)), [len(part.classes) for part in parts])
+        pairing = pair_views(instances.label_idx, batch_idx, np.array(mirrored)) if self._is_paired else None
+        targets = make_targets(instances, batch_idx, len(images), self.levels, pairing)
+        return Batch(torch.from_numpy(images), instances, batch_idx, targets)
 
-    def _collate(self, views: list[_View]) -> Batch:
-        instances = concatenate([view.instances for view in views])
-        batch_idx = np.repeat(np.arange(len(views)), [len(view.instances.classes) for view in views])
-        pairing = None
-        if self.options.supervision == "hbb":
-            pairing = pair_views(instances.label_idx, batch_idx, np.array([view.mirrored for view in views]))
-        targets = make_targets(instances, batch_idx, len(views), self.levels, pairing)
-        images = torch.from_numpy(np.stack([view.image for view in views]))
-        return Batch(images, instances, batch_idx, targets)
+    @property
+    def _is_paired(self) -> bool:
+        return self.options.supervision == "hbb"
+
+    def _views(self, index: int, mosaic: bool, rng: np.random.Generator) -> list[_View]:
+        return self._paired_views(index, rng) if self._is_paired else [self._mixed_view(index, mosaic, rng)]
 
     def _gain(self, width: int, height: int) -> float:
         return self.meta.imgsz / max(width, height)
@@ -151,8 +153,8 @@ class AugmentedDataset(torch.utils.data.Dataset[Batch]):
         return max(1, round(sample.width * shrink)), max(1, round(sample.height * shrink))
 
     def _read(self, index: int) -> np.ndarray:
-        width, height = self.sizes[index]
-        return resize(read_for_training(self.samples[index], self.meta.imagery), width, height)
+        size = self.sizes[index]
+        return resize(read_for_training(self.samples[index], self.meta.imagery, least_size=size), *size)
 
     def _source(self, index: int) -> TrainImage:
         sample = self.samples[index]
@@ -167,7 +169,7 @@ class AugmentedDataset(torch.utils.data.Dataset[Batch]):
         )
 
     def _canvas(self) -> np.ndarray:
-        return np.full((self.side, self.side, 3), PAD_VALUE, np.uint8)
+        return np.empty((self.side, self.side, 3), np.uint8)  # the warps write every pixel
 
     def _view(self, index: int, mosaic: bool, rng: np.random.Generator) -> _View:
         size = self.side
