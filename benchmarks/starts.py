@@ -20,29 +20,25 @@ FEW = 30
 """A dataset's name with "-30" stands for so many of its training images, and all of its validation images."""
 
 _DATA_YAMLS = {"hrsc": "official.yaml", "nwpu": "data.yaml", "planes": "data.yaml"}
-_BASE_EPOCHS = {"hrsc-30": 60, "nwpu-30": 60, "planes-30": 60, "hrsc": 24, "nwpu": 24, "planes": 120}
+_EPOCHS = {"hrsc-30": 60, "nwpu-30": 60, "planes-30": 60, "hrsc": 12, "nwpu": 12, "planes": 60}
 _SHARED = {"imgsz": 256, "val": False}
-_FINE_TUNING = _SHARED | {"lr0": 0.002, "refine_steps": 1000}
+_FINE_TUNING = _SHARED | {"epochs": 16}
 _PRETRAINED = "starts/nwpu/peer-pretrained"
-_IMAGENET = "mobilenetv4_conv_small.e2400_r224_in1k"
+_IMAGENET = {"backbone": "mobilenetv4_conv_small.e2400_r224_in1k"}
 
 RUNS = [
     Run(_PRETRAINED, "nwpu", _SHARED | {"epochs": 36, "stop_after": 16} | RECIPE),
-    Run("starts/hrsc/peer-from-stock", "hrsc", _SHARED | {"epochs": 3} | RECIPE, _PRETRAINED),
-    Run("starts/hrsc/from-stock", "hrsc", _FINE_TUNING | {"epochs": 3}, _PRETRAINED),
-    Run("starts/nwpu/from-stock", "nwpu", _FINE_TUNING | {"epochs": 1}, _PRETRAINED),
-    Run("starts/planes/from-imagenet", "planes", _SHARED | {"epochs": 20, "refine": False, "backbone": _IMAGENET}),
-    Run("starts/planes/from-random", "planes", _SHARED | {"epochs": 20, "refine": False}),
+    Run("starts/hrsc/peer-from-stock", "hrsc", _FINE_TUNING | RECIPE, _PRETRAINED),
+    Run("starts/hrsc/from-stock", "hrsc", _FINE_TUNING, _PRETRAINED),
+    Run("starts/nwpu/from-stock", "nwpu", _SHARED | {"epochs": 1}, _PRETRAINED),
+    Run("starts/hrsc/peer-from-imagenet", "hrsc", _FINE_TUNING | RECIPE | _IMAGENET),
+    Run("starts/hrsc/from-imagenet", "hrsc", _FINE_TUNING | _IMAGENET),
+    *(  # the same network for the same epochs, and so in the same time
+        Run(f"starts/{data}/{start}", data, _SHARED | {"epochs": epochs} | keys)
+        for data, epochs in _EPOCHS.items()
+        for start, keys in {"random": {"model": "rst-lite.yaml"}, "base": {}}.items()
+    ),
 ]
-
-
-def _base_runs(base: Path) -> list[Run]:
-    """The same network for the same epochs, so at equal time, from random weights and from the base weights."""
-    return [
-        Run(f"starts/{data}/{start}", data, _SHARED | {"epochs": epochs, "model": model})
-        for data, epochs in _BASE_EPOCHS.items()
-        for start, model in {"random": "rst26n.yaml", "base": str(base)}.items()
-    ]
 
 
 def _copy_dataset(name: str, data_root: Path, folder: Path) -> Path:
@@ -81,9 +77,10 @@ def _make(run: Run, data_root: Path, work: Path) -> None:
     data, out = _copy_dataset(run.data, data_root, work / "starts-data" / run.data), work / run.name
     if not (out / "seconds.json").exists():
         train_run(run, data, work)
-    seconds = json.loads((out / "seconds.json").read_text())
     result = {"settings": run.settings, "processor": processor(), "scores": _scores(run, data, out)}
-    result["detector_seconds"] = round(seconds[-1]) if seconds else None
+    result["seconds"] = round(json.loads((out / "seconds.json").read_text())[-1])
+    if not run.is_baseline:
+        result["seconds"] = round(json.loads((out / "total_seconds.json").read_text()))
     path = RESULTS / f"{run.name}.json"
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(json.dumps(result) + "\n")
@@ -95,8 +92,8 @@ def _report(runs: list[Run]) -> str:
         result = run.stored() or {"scores": {}}
         for way, score in result["scores"].items():
             figures = format_score(score["mAP50"]), format_score(score["mAP50-95"]), format_degrees(score["mae_theta"])
-            rows.append([run.name.removeprefix("starts/"), way, *figures, str(result["detector_seconds"] or "-")])
-    return markdown(["Run", "Predicted by", "mAP50", "mAP50-95", "MAE_θ", "CPU seconds of the detector"], rows)
+            rows.append([run.name.removeprefix("starts/"), way, *figures, str(result["seconds"])])
+    return markdown(["Run", "Predicted by", "mAP50", "mAP50-95", "MAE_θ", "CPU seconds"], rows)
 
 
 def main() -> None:
@@ -105,13 +102,11 @@ def main() -> None:
     parser.add_argument("--data", type=Path, help="the folder of the datasets; without it, stored results are printed")
     parser.add_argument("--work", type=Path, default=ROOT / "runs/benchmarks", help="where the runs are made")
     parser.add_argument("--only", nargs="+", default=["*"], help="patterns of the runs' names, such as '*-30/*'")
-    parser.add_argument("--base", type=Path, help="weights from scripts/train_base.py, to compare with random ones")
     asked = parser.parse_args()
-    runs = RUNS + (_base_runs(asked.base) if asked.base else [])
-    for run in runs if asked.data else ():
+    for run in RUNS if asked.data else ():
         if any(fnmatch(run.name, pattern) for pattern in asked.only) and not run.stored():
             _make(run, asked.data.resolve(), asked.work.resolve())
-    print(_report(runs))
+    print(_report(RUNS))
 
 
 if __name__ == "__main__":
