@@ -264,4 +264,4 @@ class Ladder:
 
 
 def _are_within(points: np.ndarray, window: Window) -> np.ndarray:
-    return ((points >= window[:2]) & (points < window[2:])).all(1)
+    return np.all((points >= window[:2]) & (points < window[2:]), axis=1)
