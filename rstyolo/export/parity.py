@@ -12,7 +12,7 @@ from rstyolo.geometry.boxes import align_to_angle
 from rstyolo.geometry.roi import decode_deltas, roi_affines, roi_levels, roi_log_sides
 from rstyolo.geometry.world import World
 from rstyolo.imagery.resize import resize
-from rstyolo.inference.pyramid import Pyramid
+from rstyolo.inference.pyramid import Pyramid, cut_crops
 from rstyolo.structures.detections import Detections
 from rstyolo.structures.refiner_output import RefinerNetwork
 
@@ -58,7 +58,7 @@ def _box_gaps(boxes: np.ndarray, wanted: np.ndarray) -> list[Gap]:
 def _refiner_gap(original: RefinerNetwork, exported: RefinerNetwork, image: np.ndarray, boxes: np.ndarray) -> Gap:
     """Compare two second stages on the same crops."""
     unflipped = np.ones((len(boxes), 2))
-    crops = Pyramid(image).crops(roi_affines(boxes, unflipped), roi_levels(boxes))
+    crops = cut_crops([Pyramid(image)], roi_affines(boxes, unflipped), roi_levels(boxes))
     wanted, got = original(crops, roi_log_sides(boxes)), exported(crops, roi_log_sides(boxes))
     return widest(_box_gaps(decode_deltas(boxes, got.deltas), decode_deltas(boxes, wanted.deltas)))
 

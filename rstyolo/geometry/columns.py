@@ -1,5 +1,6 @@
 """Tables of objects, kept as one named array for each property."""
 
+from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -17,6 +18,17 @@ class Columns:
     def __getitem__(self, index: Any) -> Self:
         rows = np.atleast_1d(np.arange(len(self))[index])
         return type(self)(**{name: _pick(value, rows) for name, value in vars(self).items()})
+
+    @classmethod
+    def concatenate(cls, tables: Sequence[Self]) -> Self:
+        """Join tables that have the same fields."""
+        return cls(**{name: _join([vars(table)[name] for table in tables]) for name in vars(tables[0])})
+
+
+def _join(values: list[Any]) -> Any:
+    if isinstance(values[0], np.ndarray):
+        return np.concatenate(values)
+    return values[0].concatenate(values) if isinstance(values[0], Columns) else values[0]
 
 
 def _pick(value: Any, rows: np.ndarray) -> Any:

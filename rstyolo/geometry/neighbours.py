@@ -62,8 +62,8 @@ def measure_pairs(
     measure: Callable[[np.ndarray, np.ndarray], np.ndarray], a: np.ndarray, b: np.ndarray, i: np.ndarray, j: np.ndarray
 ) -> np.ndarray:
     """Return ``measure(a[i], b[j])``, worked out in pieces so that memory stays small."""
-    values = []
-    for start in range(0, max(len(i), 1), _CHUNK):
+    values = [np.zeros(0)]
+    for start in range(0, len(i), _CHUNK):
         chunk = slice(start, start + _CHUNK)
         values.append(measure(a.take(i[chunk], 0), b.take(j[chunk], 0)))
     return np.concatenate(values)

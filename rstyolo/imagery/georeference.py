@@ -1,6 +1,7 @@
 """Where a raster lies on the map."""
 
 import math
+import os
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from rstyolo.imagery.filetypes import WINDOWED_TYPES, file_type
 from rstyolo.imagery.gdal import gdal_settings, open_with_gdal
 from rstyolo.imagery.headers import read_header
 from rstyolo.utils.errors import UserError
@@ -83,7 +85,8 @@ def _has_sidecar(path: Path) -> bool:
     suffix = path.suffix
     endings = (f"{suffix[:2]}{suffix[-1:]}w", f"{suffix}w", ".wld", f"{suffix}.aux.xml")
     names = {path.stem + spelling for ending in endings for spelling in (ending, ending.lower(), ending.upper())}
-    return any(path.with_name(name).is_file() for name in names)
+    folder = os.path.dirname(path)  # noqa: PTH120  # this runs for every photograph, and pathlib takes thrice as long
+    return any(os.path.isfile(os.path.join(folder, name)) for name in names)  # noqa: PTH113, PTH118
 
 
 def _on_one_side(points: list[Any]) -> list[Any]:
@@ -155,6 +158,8 @@ def find_georeference(path: Path, crs: str | None = None) -> Georeference | None
     if crs:
         parse_crs(crs)  # a mistake in the key is not the raster's fault
     try:
+        if file_type(path) not in WINDOWED_TYPES and not _has_sidecar(path):  # an ordinary photograph
+            return None
         return read_georeference(path, crs)
     except (UserError, ModuleNotFoundError):
         return None

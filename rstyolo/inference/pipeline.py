@@ -16,7 +16,7 @@ from rstyolo.inference.ground import unstretched
 from rstyolo.inference.layout import MAX_INPUT_SIDE, Layout
 from rstyolo.inference.postprocess import COLUMNS, to_detections
 from rstyolo.inference.scale_choice import Choice, ScaleChooser, ScaleMemory
-from rstyolo.inference.second_stage import read_frame, refine
+from rstyolo.inference.second_stage import read_frames, refine
 from rstyolo.inference.tile_merging import TileTable, merge_tiles
 from rstyolo.inference.tiles import Tile
 from rstyolo.inference.views import detect_in_tiles
@@ -54,22 +54,28 @@ def _batches(tiles: Iterable[Tile], size: int) -> Iterator[list[Tile]]:
         yield batch
 
 
-def _by_frame(batches: Iterable[list[_TileResult]], skipped: list[str] | None) -> Iterator[_FrameResult]:
+def _by_frame(batches: Iterable[list[_TileResult]], skipped: list[str] | None) -> Iterator[list[_FrameResult]]:
+    """Yield the frames that each batch completes, if there are any."""
     tables = []
     for batch in batches:
+        complete = []
         for tile, table in batch:
             if tile.region:
                 tables.append(TileTable(table, tile.region.window, tile.region.scale))
             if not tile.last:
                 continue
             if tile.error is None:
-                yield _FrameResult(tile.frame, tables)
+                complete.append(_FrameResult(tile.frame, tables))
             elif skipped is None:
+                if complete:
+                    yield complete
                 raise tile.error
             else:
                 console.warn(str(tile.error), "Skipped")
                 skipped.append(tile.frame.source)
             tables = []
+        if complete:
+            yield complete
 
 
 class Pipeline:
@@ -109,7 +115,8 @@ class Pipeline:
 
     def detect(self, frame: Frame, preview: bool = False) -> Detections:
         """Return one frame's detections with the least delay. With ``preview``, a scene gets its ``pixels``."""
-        return self._finish(self._run_frame(frame, preview))[1]
+        ((_, detections),) = self._finish([self._run_frame(frame, preview)])
+        return detections
 
     def propose(self, frame: Frame) -> Detections:
         """Return the boxes that the second stage would be given: some score less than ``conf``."""
@@ -126,10 +133,11 @@ class Pipeline:
         tiles = (tile for frame in frames for tile in self._tiles(frame, preview))
         batches = parallel_map(self._run_batch, _batches(tiles, self._batch_size()), self.backend.streams)
         results = _by_frame(batches, skipped)
-        if self.refiner:
-            yield from parallel_map(self._finish, results, self.backend.streams)
-        else:
-            yield from map(self._finish, results)
+        finished = (
+            parallel_map(self._finish, results, self.backend.streams) if self.refiner else map(self._finish, results)
+        )
+        for group in finished:
+            yield from group
 
     def _batch_size(self) -> int:
         layout = self.layout
@@ -173,7 +181,7 @@ class Pipeline:
 
     def _run_frame(self, frame: Frame, preview: bool) -> _FrameResult:
         batches = _batches(self._tiles(frame, preview), self.options.batch or 1)
-        return next(_by_frame(map(self._run_batch, batches), None))
+        return next(_by_frame(map(self._run_batch, batches), None))[0]
 
     def _run_batch(self, tiles: list[Tile]) -> list[_TileResult]:
         tables = detect_in_tiles(self.backend, tiles, self.options)
@@ -185,12 +193,16 @@ class Pipeline:
             return to_detections(merge_tiles(tables, frame.width, frame.height, self.options), self.meta)
         return to_detections(tables[0].table if tables else np.zeros((0, COLUMNS)), self.meta)
 
-    def _finish(self, result: _FrameResult) -> tuple[Frame, Detections]:
-        frame, options = result.frame, self.options
-        detections = self.graph.detect(frame) if self.graph else self._merge(result)
+    def _finish(self, results: list[_FrameResult]) -> list[tuple[Frame, Detections]]:
+        frames = [result.frame for result in results]
+        detections = [self.graph.detect(result.frame) if self.graph else self._merge(result) for result in results]
         if self.refiner and self.meta.refiner:
-            reading = read_frame(frame, detections, self.refiner, self.meta.refiner.views)
-            detections = refine(detections, reading, self.meta, options)
+            reading = read_frames(frames, detections, self.refiner, self.meta.refiner.views)
+            detections = refine(detections, reading, self.meta, self.options)
+        return list(map(self._select, frames, detections))
+
+    def _select(self, frame: Frame, detections: Detections) -> tuple[Frame, Detections]:
+        options = self.options
         wanted = detections.conf >= options.conf
         if options.classes is not None:
             wanted &= np.isin(detections.cls, options.classes)

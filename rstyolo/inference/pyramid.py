@@ -1,5 +1,7 @@
 """Cutting the second stage's crops from an image."""
 
+from collections.abc import Sequence
+
 import cv2
 import numpy as np
 
@@ -38,6 +40,12 @@ class Pyramid:
             self.level(level), warp, (CROP_WIDTH, CROP_HEIGHT), None, _WARP, cv2.BORDER_CONSTANT, _GREY
         )
 
-    def crops(self, affines: np.ndarray, levels: np.ndarray) -> np.ndarray:
-        """Return the crops for (N, 2, 3) maps from ``roi_affines``, and their (N,) levels."""
-        return np.array(list(map(self.crop, *opencv_warps(affines, levels))))
+
+def cut_crops(pyramids: Sequence[Pyramid], affines: np.ndarray, levels: np.ndarray) -> np.ndarray:
+    """Return the crops for (N, 2, 3) maps from ``roi_affines``, and their (N,) levels.
+
+    Each pyramid serves an equal number of maps in a row, such as the flips of one box.
+    """
+    share = len(affines) // len(pyramids)
+    warps = zip(*opencv_warps(affines, levels), strict=True)
+    return np.array([pyramids[index // share].crop(warp, level) for index, (warp, level) in enumerate(warps)])

@@ -3,10 +3,8 @@
 import os
 import re
 import zipfile
-from http.client import HTTPException
 from pathlib import Path
 from shutil import copyfileobj
-from urllib.request import urlopen
 
 from rstyolo.utils import console
 from rstyolo.utils.errors import UserError
@@ -27,6 +25,9 @@ def fetch_official(name: str) -> Path:
     path = cache_folder("stock") / name
     if path.is_file():
         return path
+    from http.client import HTTPException  # these are slow to import
+    from urllib.request import urlopen
+
     address = f"{os.environ.get('RSTYOLO_STOCK_URL', _RELEASE).rstrip('/')}/{name}"
     console.note(f"Downloading {name} from Ultralytics' releases, once")
     try:

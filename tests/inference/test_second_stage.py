@@ -85,3 +85,15 @@ def test_it_decides_the_front_and_says_how_sure_it_is(red_side, degrees):
     found = detect(Frame.of(image), replace(FULL, front_scales=(0.8,)), heading=True)
     assert np.degrees(found.heading[0]) == pytest.approx(degrees, abs=0.3)
     assert found.heading_conf[0] == pytest.approx(0.8, abs=0.01)
+
+
+def test_frames_that_share_a_batch_get_the_boxes_that_they_get_alone():
+    crowd = [box(60 + 100 * (index % 10), 50 + 85 * (index // 10), 60, 24, 10) for index in range(70)]
+    frames = [Frame.of(painted(1024, 700, boxes)) for boxes in ([BAR], [], [BAR], crowd, [box(200, 500, 200, 60, -50)])]
+    backend = RoughBlobs(imgsz=512, refiner=FULL)
+    backend.refiner = by_moments
+    pipeline = Pipeline(backend, DetectOptions(batch=len(frames)))
+    together = [found.xywhr for _, found in pipeline.stream(frames)]
+    assert [len(boxes) for boxes in together] == [1, 0, 1, 70, 1]
+    for frame, boxes in zip(frames, together, strict=True):
+        np.testing.assert_allclose(boxes, pipeline.detect(frame).xywhr, atol=1e-6)

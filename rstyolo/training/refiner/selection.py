@@ -14,7 +14,7 @@ from rstyolo.evaluation.metrics import ClassMetrics, Metrics, evaluate
 from rstyolo.inference.frames import Frame
 from rstyolo.inference.pipeline import Pipeline
 from rstyolo.inference.refinement import Reading
-from rstyolo.inference.second_stage import read_frame, refine
+from rstyolo.inference.second_stage import join_readings, read_frames, refine
 from rstyolo.structures.detections import Detections
 from rstyolo.structures.metadata import RefinerSettings
 from rstyolo.structures.refiner_output import RefinerNetwork
@@ -76,7 +76,7 @@ class Selection:
             with suppress(UserError):  # the detector's validation has reported a damaged image
                 self.proposals.append(pipeline.propose(Frame.read(sample.image, pipeline.imagery)))
                 self.samples.append(sample)
-        self.readings: dict[tuple[int, ...], list[Reading | None]] = {}
+        self.readings: dict[tuple[int, ...], Reading | None] = {}
         self.unrefined = self._evaluate(self.proposals)
 
     def _frames(self) -> Iterator[Frame]:
@@ -89,14 +89,14 @@ class Selection:
     def score(self, settings: RefinerSettings) -> Metrics:
         """Return what ``val`` would give with these settings."""
         meta = replace(self.pipeline.meta, refiner=settings)
-        pairs = zip(self.proposals, self.readings[settings.views], strict=True)
-        return self._evaluate([refine(proposals, reading, meta, self.pipeline.options) for proposals, reading in pairs])
+        return self._evaluate(refine(self.proposals, self.readings[settings.views], meta, self.pipeline.options))
 
     def _choose_views(self, network: RefinerNetwork) -> tuple[int, ...]:
-        self.readings = {views: [] for views in _VIEWS}
+        by_frame: dict[tuple[int, ...], list[Reading | None]] = {views: [] for views in _VIEWS}
         for frame, proposals in zip(self._frames(), self.proposals, strict=True):
-            for views, readings in self.readings.items():
-                readings.append(read_frame(frame, proposals, network, views))
+            for views, readings in by_frame.items():
+                readings.append(read_frames([frame], [proposals], network, views))
+        self.readings = {views: join_readings(readings) for views, readings in by_frame.items()}
         full = [_CHOICES[0]] * len(self.dataset.names)
         scores = {views: self.score(_settings(views, full)) for views in _VIEWS}
         chosen = _VIEWS[0]
