@@ -6,6 +6,8 @@ import signal
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from rstyolo.utils.threads import CORES
+
 
 @contextmanager
 def sigterm_as_interrupt() -> Iterator[None]:
@@ -31,6 +33,8 @@ def fast_imports() -> Iterator[None]:
 def tune_for(mode: str) -> None:
     """Set threads and the allocator for a mode. Call it before NumPy is imported."""
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # NumPy's work here is small, and its idle threads spin
+    if (os.cpu_count() or 1) > 2 * CORES:  # torch would start a thread for each of the host's physical cores
+        os.environ.setdefault("OMP_NUM_THREADS", str(CORES))
     if mode == "train":
         from rstyolo.utils.allocator import keep_freed_memory
 

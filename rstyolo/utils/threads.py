@@ -1,16 +1,29 @@
 """Overlapping the stages of a job. Every queue is bounded, so memory stays flat."""
 
 import contextvars
+import math
 import os
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
+from pathlib import Path
 from typing import Any, TypeVar
 
 T = TypeVar("T")
 R = TypeVar("R")
 
-CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+def usable_cores(limit_file: Path = Path("/sys/fs/cgroup/cpu.max")) -> int:
+    """Return the cores that this process may use. A container sees all of its host's, but may have a smaller quota."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    try:
+        quota, period = map(int, limit_file.read_text().split())
+    except (OSError, ValueError):  # no such file, or "max"
+        return cores
+    return min(cores, math.ceil(quota / period))
+
+
+CORES = usable_cores()
 WORKERS = max(1, min(4, CORES // 2))
 """Threads for decoding, or for drawing and saving; the model has the other cores."""
 
