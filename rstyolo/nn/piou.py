@@ -25,25 +25,23 @@ def _soft_clamp(values: Tensor, half: Tensor, k: float) -> Tensor:
 
 
 @torch.no_grad()  # the integral does not depend on where it is split
-def _sample_points(u: Tensor, v: Tensor, du: Tensor, dv: Tensor, half_w: Tensor, half_h: Tensor) -> Tensor:
-    """Return (T, 4, ...) rising t from 0 to 1 along each edge of an outline, dense where it meets the mask's edges."""
-    u_crossings = band_crossings(u, du, half_w)
-    v_crossings = band_crossings(v, dv, half_h)
-    crossings = torch.stack((*u_crossings, *v_crossings)).clamp(0, 1)
-    start, end = torch.zeros_like(u)[None], torch.ones_like(u)[None]
+def _sample_points(corners: Tensor, edges: Tensor, half_sides: Tensor) -> Tensor:
+    """Return (T, 4, 1, ...) rising t from 0 to 1 along an outline's edges, dense where it meets the mask's edges."""
+    crossings = torch.cat(band_crossings(corners, edges, half_sides), 1).clamp(0, 1)
+    crossings = crossings.movedim(1, 0).unsqueeze(2)
+    start, end = torch.zeros_like(crossings[:1]), torch.ones_like(crossings[:1])
     knots = torch.cat((start, crossings.sort(0).values, end))
     between_knots = torch.stack([knots[:-1].lerp(knots[1:], step) for step in _STEPS], 1)
     return torch.cat((between_knots.flatten(0, 1), end))
 
 
 def _soft_overlap(a: Tensor, b: Tensor, k: float) -> Tensor:
-    u, v = outline_in_frame(a, b)
-    du, dv = edge_steps(u), edge_steps(v)
-    half_w, half_h = b[..., 2] / 2, b[..., 3] / 2
-    t = _sample_points(u, v, du, dv, half_w, half_h)
-    clamped_u = _soft_clamp(torch.addcmul(u, t, du), half_w, k)
-    clamped_v = _soft_clamp(torch.addcmul(v, t, dv), half_h, k)
-    doubled_trapezoids = (clamped_u[1:] + clamped_u[:-1]) * (clamped_v[1:] - clamped_v[:-1])
+    corners = torch.stack(outline_in_frame(a, b), 1)  # (4, 2, ...): u and v share every step
+    edges = edge_steps(corners)
+    half_sides = b[..., 2:4].movedim(-1, 0) / 2
+    t = _sample_points(corners, edges, half_sides)
+    u, v = _soft_clamp(torch.addcmul(corners, t, edges), half_sides, k).unbind(2)
+    doubled_trapezoids = (u[1:] + u[:-1]) * (v[1:] - v[:-1])
     return doubled_trapezoids.sum((0, 1)).clamp(min=0) / 2
 
 
@@ -62,8 +60,8 @@ def piou(predicted: Tensor, target: Tensor, k: float = 10, hard_union: bool = Fa
     sides = torch.stack((predicted[..., 2:4], target[..., 2:4]))
     if not hard_union:
         sides = 2 * softplus(sides / 2, k)
-    areas = sides[..., 0] * sides[..., 1]
-    union = areas.sum(0) - overlap
+    widths, heights = sides.unbind(-1)
+    union = (widths * heights).sum(0) - overlap
     return overlap / union.clamp(min=1e-9)
 
 
