@@ -40,7 +40,9 @@ def _trainer_on(backbone: str) -> type:
             name, tensors = fetch_backbone(backbone, pretrained=True)
             body = TimmBackbone(name)
             # Ultralytics builds only the layers that it knows, so convolutions of the same shapes stand in at first.
-            stand_ins = [[-1, 1, "Conv", [width, 1, step]] for width, step in zip(body.channels, (8, 2, 2), strict=True)]
+            stand_ins = [
+                [-1, 1, "Conv", [width, 1, step]] for width, step in zip(body.channels, (8, 2, 2), strict=True)
+            ]
             layers = {"backbone": [[-1, 1, "nn.Identity", []], *stand_ins], "head": read_architecture(_NECK)["head"]}
             model = OBBModel(layers | {"end2end": True, "reg_max": 1}, nc=self.data["nc"], verbose=False)
             replacements: list[nn.Module] = [body, Index(0), Index(1), Index(2)]

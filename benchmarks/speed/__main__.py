@@ -7,7 +7,7 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.machine import RESULTS, markdown, processor
-from benchmarks.speed import commands, features, files, kernels, scenes, second_stage
+from benchmarks.speed import commands, features, files, kernels, loader, operations, scenes, second_stage
 from benchmarks.speed.bench import Bench, Row
 from rstyolo.utils.files import ASSETS
 
@@ -17,6 +17,8 @@ _GROUPS = {
     "detector": commands.detector,
     "second_stage": second_stage.second_stage,
     "train": commands.train,
+    "loader": loader.loader,
+    "operations": operations.operations,
     "scenes": scenes.slicers,
     "geotiff": scenes.geotiff,
     "loss": kernels.loss,

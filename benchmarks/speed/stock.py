@@ -3,6 +3,8 @@
 import ast
 import os
 import sys
+import time
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
@@ -24,6 +26,29 @@ def all_cores(mode: str, *words: str) -> None:
             pass
     else:
         getattr(model, mode)(**keys)
+
+
+def median_batch_seconds(batches: Iterable[object]) -> float:
+    """Return the CPU time of an epoch's median batch. The first ones are slower, since their memory is new."""
+    times = [time.process_time(), *(time.process_time() for _ in batches)]
+    return float(np.median(np.diff(times)))
+
+
+def loader(data: str, imgsz: str, batch: str) -> None:
+    """Print the CPU seconds for each image of a first epoch, in which every file is decoded once."""
+    import cv2
+    import torch
+    from ultralytics.cfg import get_cfg
+    from ultralytics.data import build_dataloader, build_yolo_dataset
+    from ultralytics.data.utils import check_det_dataset
+
+    torch.set_num_threads(1)
+    cv2.setNumThreads(0)
+    described = check_det_dataset(data, autodownload=False)
+    keys = get_cfg(overrides={"task": "obb", "imgsz": int(imgsz)})
+    dataset = build_yolo_dataset(keys, described["train"], int(batch), described)
+    batches = build_dataloader(dataset, int(batch), workers=0, pin_memory=False, device="cpu")
+    print(median_batch_seconds(batches) / int(batch))
 
 
 def _save(out: str, corners: np.ndarray, scores: list[float], size: tuple[int, int]) -> None:
@@ -58,4 +83,5 @@ def supervision(image: str, tile: str, overlap: str, out: str) -> None:
 
 
 if __name__ == "__main__":
-    {"all-cores": all_cores, "sahi": sahi, "supervision": supervision}[sys.argv[1]](*sys.argv[2:])
+    jobs = {"all-cores": all_cores, "loader": loader, "sahi": sahi, "supervision": supervision}
+    jobs[sys.argv[1]](*sys.argv[2:])

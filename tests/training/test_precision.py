@@ -6,10 +6,11 @@ import numpy as np
 import pytest
 import torch
 
+from benchmarks.speed.operations import count_step
 from rstyolo.data.dataset import load_dataset
 from rstyolo.options.parse import parse_options
 from rstyolo.options.train import TrainOptions
-from rstyolo.training.batches import AugmentedDataset, BatchIndices
+from rstyolo.training.batches import AugmentedDataset, Batch, BatchIndices
 from rstyolo.training.distributed import World
 from rstyolo.training.precision import autocast
 from rstyolo.training.preparation import prepare
@@ -119,3 +120,21 @@ def test_a_step_never_reads_the_device_or_mixes_in_a_cpu_tensor(shapes, keys, mo
     losses = step(batch, 1.0)
     assert {loss.device.type for loss in losses.values()} == {"meta"}
     assert all(optimizer.state for optimizer in step.optimizer.optimizers)
+
+
+@pytest.mark.parametrize("keys", [{}, {"supervision": "hbb"}], ids=str)
+def test_a_step_leaves_all_work_on_the_labels_to_the_loader(shapes, keys, monkeypatch):
+    """The step is given the labels' shapes, and none of their values."""
+    monkeypatch.setattr(torch, "is_autocast_enabled", lambda device=None: False)
+    step, batch = step_and_batch(shapes, "meta", **keys)
+    blind = Batch(batch.images, instances=None, batch_idx=None, targets=batch.targets.to(torch.device("meta")))
+    assert step(blind, 1.0)["box_loss"].is_meta
+
+
+@pytest.mark.parametrize(("model", "most"), [("rst-lite.yaml", 1400), ("rst26n.yaml", 2000)])
+def test_a_step_has_few_operations_and_none_that_waits_for_a_gpu(shapes, model, most):
+    count = count_step(*step_and_batch(shapes, model=model, amp=False))
+    waiting = {"_local_scalar_dense", "nonzero", "masked_select", "bincount", "repeat_interleave", "_unique2", "equal"}
+    assert count.names["convolution_backward"] > 50  # so the count has seen the whole step
+    assert count.parts.total() <= most, count.parts
+    assert not waiting & set(count.names)
