@@ -31,7 +31,7 @@ demo: venv
 
 # With DATA=<the folder of the datasets>, whatever has no stored result is measured; without, the stored ones are printed.
 bench: venv
-	for name in accuracy second_stage ablations upright speed; do $(BIN)/python -m benchmarks.$$name $(if $(DATA),--data $(DATA)) || exit; done
+	for name in accuracy second_stage starts ablations speed; do $(BIN)/python -m benchmarks.$$name $(if $(DATA),--data $(DATA)) || exit; done
 
 # Installs nothing: it takes .venv if there is one, and otherwise the Python at hand. device=cpu tries it without a GPU.
 gpu-check:

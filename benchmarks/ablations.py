@@ -3,24 +3,18 @@
 import numpy as np
 
 from benchmarks.machine import ROOT, markdown
-from benchmarks.runs import Result, Run, make_missing
+from benchmarks.runs import RANDOM_START, Result, Run, make_missing
 from benchmarks.turning import ANGLES
 from rstyolo.evaluation.table import format_degrees
 
 BUDGETS = {"hrsc": {"imgsz": 160, "epochs": 12}, "shapes": {"imgsz": 128, "epochs": 8}}
-CODERS = ("raw", "csl", "psc", "psc-dual")
-_LOSSES = ("hpiou", "kld", "gwd", "kfiou", "probiou", "smoothl1")
-_SEEDS = [{}, {"seed": 1}, {"seed": 2}]
+CODERS = ("raw", "csl", "psc")
+_LOSSES = ("kld", "kfiou", "probiou", "smoothl1")
+_DETECTOR_ALONE = RANDOM_START | {"refine": False, "val": False}
+_UPRIGHT = {"supervision": "hbb"}
 _CHANGES: dict[str, list[dict]] = {
-    "hrsc": [*_SEEDS, *({"angle_coder": x} for x in CODERS), {"squares": False}, *({"box_loss": x} for x in _LOSSES)],
-    "shapes": [
-        *_SEEDS,
-        *({"squares": False, "anisotropy": x} for x in (1, 2, 4)),  # the fourth harmonic would hide the difference
-        *({"piou_k": x} for x in (5, 15)),
-        {"assigner": "probiou"},
-        {"optimizer": "adamw"},
-        {"amp": False},
-    ],
+    "hrsc": [{}, {"seed": 1}, *({"angle_coder": x} for x in CODERS), *({"box_loss": x} for x in _LOSSES), _UPRIGHT],
+    "shapes": [{}, {"squares": False}, {"assigner": "probiou"}, {"optimizer": "adamw"}, _UPRIGHT],
 }
 
 
@@ -31,7 +25,7 @@ def _label(change: dict) -> str:
 def ablation(data: str, change: dict) -> Run:
     """Return the run that differs from the defaults by ``change``."""
     name = f"ablations/{data}/{_label(change).replace(' ', '-').replace('=', '-')}"
-    return Run(name, data, BUDGETS[data] | change, variants=() if change else ({"vote": False},))
+    return Run(name, data, _DETECTOR_ALONE | BUDGETS[data] | change, variants=() if change else ({"vote": False},))
 
 
 def _row(change: dict, metrics: Result, with_squares: bool) -> list[str]:

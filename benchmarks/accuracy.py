@@ -1,11 +1,10 @@
-"""Train our detector alone and stock YOLO26n-obb from random weights, on the same data, size and epochs."""
+"""Train rstyolo and stock YOLO26n-obb from random weights, on the same data, size and epochs."""
 
-import math
 from collections.abc import Callable
 from statistics import mean, stdev
 
 from benchmarks.machine import markdown
-from benchmarks.runs import Result, Run, make_missing
+from benchmarks.runs import RANDOM_START, Result, Run, make_missing
 from rstyolo.evaluation.table import format_degrees, format_score
 
 BUDGETS = {
@@ -22,9 +21,9 @@ SEEDS = range(3)
 RECIPE = {"batch": 8, "nbs": 8, "degrees": 180, "flipud": 0.5, "scale": 0.3, "mosaic": 0, "warmup_epochs": 1}
 """Our augmentation and batch, in the baseline's keys."""
 
-_SIDES = {"ours": {}, "peer-recipe": RECIPE, "peer-defaults": {}}
+_SIDES = {"ours": RANDOM_START | {"val": False}, "peer-recipe": RECIPE, "peer-defaults": {}}
 _LABELS = {"ours": "ours", "peer-recipe": "baseline with our recipe", "peer-defaults": "baseline"}
-_VARIANTS = ({"vote": False}, {"augment": True})
+_VARIANTS = ({"refine": False},)
 
 
 def headline(data: str, side: str, seed: int) -> Run:
@@ -34,10 +33,11 @@ def headline(data: str, side: str, seed: int) -> Run:
     return Run(f"accuracy/{data}/{side}-{seed}", data.removesuffix("-long"), settings, variants=_VARIANTS)
 
 
-FURTHER = [
-    Run("accuracy/shapes/heading-0", "shapes", {"imgsz": 160, "epochs": 20, "heading": True}),
-    Run("accuracy/ucas/heading-0", "ucas", {"imgsz": 384, "epochs": 110, "batch": 4, "heading": True}),
+DEFAULT_RUNS = [
+    Run(f"accuracy/hrsc-base/{imgsz}", "hrsc", {"imgsz": imgsz, "epochs": 24, "val": False})
+    for imgsz in (128, 160, 256)
 ]
+"""From the base weights, as users train. The speed benchmark times them."""
 
 
 def _stored(data: str, side: str) -> list[Result]:
@@ -71,16 +71,6 @@ def _common_errors(ours: list[Result], baselines: list[Result]) -> str:
     return f"{format_degrees(mean(our_errors))} against {format_degrees(mean(their_errors))}, on {len(our_errors)}"
 
 
-def _time_shares(ours: list[Result], baselines: list[Result], goal: float) -> list[str]:
-    """Our time to reach ``goal``, and to finish, over the baseline's shortest run on the same CPU."""
-    shares = []
-    for own in ours:
-        if alike := [other["seconds"][-1] for other in baselines if other["processor"] == own["processor"]]:
-            times = (seconds for seconds, score in zip(own["seconds"], own["curve"], strict=True) if score >= goal)
-            shares.append((next(times, math.inf) / min(alike), own["seconds"][-1] / min(alike)))
-    return [f"{mean(column):.2f}" for column in zip(*shares, strict=True)] or ["-", "-"]
-
-
 def _comparison(data: str, ours: list[Result], baselines: list[list[Result]]) -> list[str]:
     """Each figure is set against whichever of the baseline's settings does better in it."""
     best = {name: max(_figure(results, name) for results in baselines) for name in ("mAP50", "mAP50-95")}
@@ -90,7 +80,6 @@ def _comparison(data: str, ours: list[Result], baselines: list[list[Result]]) ->
         *(f"{_figure(ours, name) - score:+.3f}" for name, score in best.items()),
         f"{_figure(ours, 'mae_theta') / _figure(sharpest, 'mae_theta'):.2f}",
         _common_errors(ours, sharpest),
-        *_time_shares(ours, [result for results in baselines for result in results], best["mAP50-95"]),
     ]
 
 
@@ -106,17 +95,16 @@ def _report() -> str:
         sides = {side: results for side in _SIDES if (results := _stored(data, side))}
         rows += [_row(f"{data}, {_LABELS[side]}", results) for side, results in sides.items()]
         if (ours := sides.pop("ours", None)) and sides:
+            rows.append(_row(f"{data}, ours, `refine=False`", [result["variants"][0] for result in ours]))
             comparisons.append(_comparison(data, ours, list(sides.values())))
-    for run in FURTHER:
-        if result := run.stored():
-            _, data, name = run.name.split("/")
-            name_without_seed = name.rpartition("-")[0]
-            rows.append(_row(f"{data}, {name_without_seed}", [result]))
+    rows += [
+        _row(f"hrsc, base weights, {run.settings['imgsz']} px", [run.stored()]) for run in DEFAULT_RUNS if run.stored()
+    ]
     shapes = [[_LABELS[side], *_shape_errors(results)] for side in _SIDES if (results := _stored("shapes", side))]
     header = ["Ours against the baseline", "mAP50", "mAP50-95", "MAE_θ, ratio", "MAE_θ on objects that both found"]
     return "\n".join(
         (
-            markdown([*header, "Time to reach its mAP50-95, ratio", "Time for all epochs, ratio"], comparisons),
+            markdown(header, comparisons),
             markdown(["", "Seeds", "mAP50", "mAP50-95", "MAE_θ", "RMSE_θ", "Median"], rows),
             markdown(["MAE_θ on shapes", "Bars", "Needles", "Squares, modulo 90°", "Arrows"], shapes),
         )
@@ -125,5 +113,5 @@ def _report() -> str:
 
 if __name__ == "__main__":
     headlines = [headline(data, side, seed) for seed in SEEDS for data in BUDGETS for side in _SIDES]
-    make_missing(headlines + FURTHER, __doc__)
+    make_missing(headlines + DEFAULT_RUNS, __doc__)
     print(_report())

@@ -1,7 +1,6 @@
 """One training run on one core, scored by ``rstyolo val`` and stored, so that it need never be repeated."""
 
 import argparse
-import csv
 import json
 import os
 import shutil
@@ -29,8 +28,8 @@ Result = dict[str, Any]
 
 # One core each. rstyolo makes glibc keep freed memory by itself; the baseline gets the same, which only helps it.
 _VARIABLES = {"OMP_NUM_THREADS": "1", "MALLOC_MMAP_THRESHOLD_": "2000000000", "MALLOC_TRIM_THRESHOLD_": "4000000000"}
-_DETECTOR_ALONE = {"model": "rst26n.yaml", "refine": False}
-"""Our runs start from random weights and have no second stage, like the baseline's."""
+RANDOM_START = {"model": "rst-lite.yaml"}
+"""The default network with random weights, for comparisons with a baseline that starts from random weights."""
 
 
 class Run(NamedTuple):
@@ -65,13 +64,6 @@ def _score(data: Path, work: Path, **keys: Any) -> Metrics:
     return metrics
 
 
-def _quartile_errors(metrics: Metrics) -> list[float]:
-    """The mean angle error of the quarters of matches with the strongest and with the weakest tensor."""
-    errors = metrics.matches.angle_error[(-metrics.matches.strength).argsort()]
-    quarter = max(1, len(errors) // 4)
-    return [float(errors[:quarter].mean()), float(errors[-quarter:].mean())]
-
-
 def _cost(weights: Path) -> Result:
     network = load_model(weights)[0].for_inference()
     with FlopCounterMode(display=False) as counter:
@@ -83,21 +75,17 @@ def _our_details(run: Run, data: Path, out: Path) -> Result:
     """Write our predictions to ``out/predict``, and return the figures that the baseline's runs do not have."""
     best = out / "train/weights/best.pt"
     imgsz = run.settings["imgsz"]
-    keys = {"model": str(best), "imgsz": imgsz, "refine": False}
+    keys = {"model": str(best), "imgsz": imgsz}
     metrics = _score(data, out, **keys, save_txt=True, save_conf=True)
     shutil.copytree(out / "val", out / "predict", dirs_exist_ok=True)
-    with (out / "train/results.csv").open() as file:
-        curve = [round(float(row["metrics/mAP50-95(B)"] or 0), 4) for row in csv.DictReader(file)]
     details = _cost(best) | {
-        "curve": curve,
         "heading_accuracy": {name: figures.heading_accuracy for name, figures in metrics.classes.items()},
-        "quartile_errors": _quartile_errors(metrics),
         "variants": [
             {"keys": variant, "metrics": figures_of(_score(data, out, **keys, **variant)) | {"classes": None}}
             for variant in run.variants
         ],
     }
-    if run.data == "hrsc":
+    if run.name.startswith("ablations/hrsc"):
         details["turning"] = turning_errors(str(best), data, imgsz)
     return details
 
@@ -134,8 +122,7 @@ def _make(run: Run, data_root: Path, work: Path) -> None:
     data = ensure_shapes() if run.data == "shapes" else data_root / run.data
     out = work / run.name
     if not (out / "seconds.json").exists():
-        settings = run.settings if run.is_baseline else _DETECTOR_ALONE | run.settings
-        train_run(run._replace(settings=settings), data, work)
+        train_run(run, data, work)
     path = RESULTS / f"{run.name}.json"
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(json.dumps(_describe(run, data, out), separators=(",", ":")) + "\n")

@@ -1,4 +1,4 @@
-"""Train rstyolo from random weights, and score each model with and without its second stage."""
+"""Train rstyolo, and score each model with and without its second stage."""
 
 import argparse
 import json
@@ -11,7 +11,7 @@ import numpy as np
 
 from benchmarks.accuracy import RECIPE
 from benchmarks.machine import RESULTS, ROOT, markdown, processor
-from benchmarks.runs import figures_of
+from benchmarks.runs import RANDOM_START, figures_of
 from rstyolo.commands import convert, train, val
 from rstyolo.evaluation.table import format_degrees, format_score
 from rstyolo.models.checkpoint import load_model
@@ -35,14 +35,13 @@ class Run(NamedTuple):
     scored_on: str | None = None
 
 
+_SHORT = {"imgsz": 256, "epochs": 36, "val": False}
+_LONG = {"model": "rst26n.yaml", "imgsz": 320, "epochs": 96, "patience": 0, "refine_steps": 16_000}
 RUNS = {
-    "hrsc": Run(OFFICIAL, {"imgsz": 256, "epochs": 36, "val": False}),
-    "hrsc-baseline": Run(OFFICIAL, {"imgsz": 256, "epochs": 36, "val": False}),
-    "bundled": Run(HELD_OUT, {"imgsz": 320, "epochs": 96, "patience": 0, "refine_steps": 16_000}, OFFICIAL),
-    "ssdd": Run("ssdd/data.yaml", {"imgsz": 256, "epochs": 10, "val": False}),
-    "hit-uav": Run("hit-uav/data.yaml", {"imgsz": 320, "epochs": 14, "val": False}),
-    "planes": Run("planes/data.yaml", {"imgsz": 256, "epochs": 60, "val": False}),
-    "nwpu": Run("nwpu/data.yaml", {"imgsz": 320, "epochs": 14, "val": False}),
+    "hrsc": Run(OFFICIAL, _SHORT | RANDOM_START),
+    "hrsc-base": Run(OFFICIAL, _SHORT),
+    "hrsc-baseline": Run(OFFICIAL, _SHORT),
+    "bundled": Run(HELD_OUT, _LONG, OFFICIAL),
     "parts": Run("parts.yaml", {"heading": True, "time": 0.1}),
 }
 
@@ -68,10 +67,9 @@ def _score(data: str, folder: Path, **keys: Any) -> dict[str, Any]:
 def _ours(run: Run, data: str, scored_on: str, folder: Path) -> dict[str, Any]:
     """Train, or go on with the run that the folder holds."""
     last = folder / "weights/last.pt"
-    keys = {"data": data, "model": "rst26n.yaml", "project": folder.parent, "name": folder.name, "plots": False}
-    if last.exists():
-        keys = {"resume": True, "model": last}
-    result = train.run(parse_options(TrainOptions, keys | run.keys | {"device": "cpu"}))
+    keys = {"data": data, "project": folder.parent, "name": folder.name, "plots": False}
+    keys = {"resume": True, "model": last} if last.exists() else keys | run.keys
+    result = train.run(parse_options(TrainOptions, keys | {"device": "cpu"}))
     assert result
     settings = load_model(result.best)[1].refiner
     return {

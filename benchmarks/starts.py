@@ -9,7 +9,7 @@ from pathlib import Path
 
 from benchmarks.accuracy import RECIPE
 from benchmarks.machine import RESULTS, ROOT, markdown, processor
-from benchmarks.runs import Run, figures_of, train_run
+from benchmarks.runs import RANDOM_START, Run, figures_of, train_run
 from rstyolo.commands import val
 from rstyolo.data.dataset import load_dataset
 from rstyolo.evaluation.table import format_degrees, format_score
@@ -36,7 +36,7 @@ RUNS = [
     *(  # the same network for the same epochs, and so in the same time
         Run(f"starts/{data}/{start}", data, _SHARED | {"epochs": epochs} | keys)
         for data, epochs in _EPOCHS.items()
-        for start, keys in {"random": {"model": "rst-lite.yaml"}, "base": {}}.items()
+        for start, keys in {"random": RANDOM_START, "base": {}}.items()
     ),
 ]
 

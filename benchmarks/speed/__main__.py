@@ -6,15 +6,14 @@ import os
 import tempfile
 from pathlib import Path
 
-from benchmarks.machine import RESULTS, markdown, processor
-from benchmarks.speed import commands, features, files, kernels, loader, operations, scenes, second_stage
+from benchmarks.machine import RESULTS, ROOT, markdown, processor
+from benchmarks.speed import commands, features, files, kernels, loader, operations, scenes, second_stage, tradeoff
 from benchmarks.speed.bench import Bench, Row
-from rstyolo.utils.files import ASSETS
 
 _GROUPS = {
     "predict": commands.predict,
     "val": commands.val,
-    "detector": commands.detector,
+    "tradeoff": tradeoff.tradeoff,
     "second_stage": second_stage.second_stage,
     "train": commands.train,
     "loader": loader.loader,
@@ -27,7 +26,7 @@ _GROUPS = {
     "tiling": files.tiling,
     "features": features.features,
 }
-_NEED_STOCK_WEIGHTS = {"predict", "val", "scenes"}
+_NEED_STOCK_WEIGHTS = {"predict", "tradeoff", "val", "scenes"}
 
 
 def _path(group: str) -> Path:
@@ -37,10 +36,13 @@ def _path(group: str) -> Path:
 def _measure(group: str, arguments: argparse.Namespace) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         os.environ["RSTYOLO_CACHE"] = f"{scratch}/cache"  # every group starts from an empty cache
-        bench = Bench(arguments.data.resolve(), Path(scratch), arguments.ours, arguments.baseline, arguments.fraction)
+        weights = arguments.ours, arguments.baseline
+        bench = Bench(arguments.data.resolve(), Path(scratch), *weights, arguments.work, arguments.fraction)
         rows = list(_GROUPS[group](bench))
     _path(group).parent.mkdir(parents=True, exist_ok=True)
     _path(group).write_text(json.dumps({"processor": processor(), "rows": rows}, indent=1) + "\n")
+    if group == "tradeoff":
+        tradeoff.plot(rows)
 
 
 def _figure(value: float | None, unit: str) -> str:
@@ -69,10 +71,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, help="the folder of the datasets; without it, stored results are printed")
     parser.add_argument("--only", nargs="+", choices=list(_GROUPS), help="measure these, even if they are stored")
-    parser.add_argument("--ours", type=Path, default=ASSETS / "rst26n-hrsc.pt", help="our .pt; else the bundled one")
+    parser.add_argument("--work", type=Path, default=ROOT / "runs/benchmarks", help="that of benchmarks.accuracy")
+    parser.add_argument("--ours", type=Path, help="our .pt; else the one that benchmarks.accuracy trained at 256 px")
     parser.add_argument("--baseline", type=Path, help="a stock YOLO26n-obb .pt, such as benchmarks.accuracy trains")
     parser.add_argument("--fraction", type=float, default=1.0, help="use this share of each job's images and frames")
     arguments = parser.parse_args()
+    arguments.ours = arguments.ours or arguments.work / "accuracy/hrsc-base/256/train/weights/best.pt"
     if arguments.data:
         groups = arguments.only or [group for group in _GROUPS if not _path(group).exists()]
         if not arguments.baseline and (needing := _NEED_STOCK_WEIGHTS.intersection(groups)):

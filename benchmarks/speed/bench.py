@@ -59,8 +59,11 @@ def timed(work: Callable[[], object], repeats: int = 1) -> float:
 class Bench:
     """A scratch folder that holds ``ours.pt`` and, if it is given, ``baseline.pt``."""
 
-    def __init__(self, data: Path, folder: Path, ours: Path, baseline: Path | None, fraction: float = 1.0) -> None:
+    def __init__(
+        self, data: Path, folder: Path, ours: Path, baseline: Path | None, work: Path, fraction: float
+    ) -> None:
         self.data, self.folder, self._fraction = data, folder, fraction
+        self.work = work  # where the accuracy benchmark made its runs
         shutil.copyfile(ours, folder / "ours.pt")
         if baseline:
             shutil.copyfile(baseline, folder / "baseline.pt")

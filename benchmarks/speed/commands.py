@@ -1,18 +1,10 @@
-"""Whole commands, and ``Detector``."""
+"""Whole commands."""
 
 import csv
-from functools import partial
-from importlib.util import find_spec
-from statistics import median
+import re
 
-import numpy as np
-
-from benchmarks.speed.bench import Bench, Row, Rows, timed
-from rstyolo import Detector
-from rstyolo.backends.base import to_nchw
-from rstyolo.backends.onnxruntime import OnnxSession
+from benchmarks.speed.bench import Bench, Row, Rows
 from rstyolo.imagery.video.writer import VideoWriter
-from rstyolo.loading import cached_onnx
 
 ALL_CORES = "python -m benchmarks.speed.stock all-cores"
 
@@ -29,18 +21,17 @@ def _predict_job(bench: Bench, job: str, source: str, imgsz: int) -> Rows:
     keys = f"source={source} imgsz={imgsz} project={bench.folder / 'runs'}"
     ours = bench.time(f"rstyolo predict model=ours.pt {keys}")
     onnx = bench.time(f"yolo predict model=baseline-{imgsz}.onnx {keys}")
-    yield Row(job, "`yolo predict`", bench.time(f"yolo predict model=baseline.pt {keys}"), ours)
+    stock = bench.time(f"yolo predict model=baseline.pt {keys}")
+    yield Row(job, "`yolo predict`", stock, ours)
     yield Row(job, "on all cores", bench.time(f"{ALL_CORES} predict model=baseline.pt {keys}"), ours)
     yield Row(job, "its ONNX export", onnx, ours)
-    detector_alone = bench.time(f"rstyolo predict model=ours.pt refine=False {keys}")
-    yield Row(f"{job}, `refine=False`", "its ONNX export", onnx, detector_alone)
-    if find_spec("openvino"):
-        openvino = bench.time(f"rstyolo predict model=ours.pt backend=openvino half=True {keys}")
-        yield Row(f"{job}, `backend=openvino half`", "its ONNX export", onnx, openvino)
+    yield Row(
+        f"{job}, the stock model", "`yolo predict`", stock, bench.time(f"rstyolo predict model=baseline.pt {keys}")
+    )
 
 
 def predict(bench: Bench) -> Rows:
-    """With drawings saved, as both commands do by default. Ours runs its second stage unless the row says not."""
+    """With drawings saved, as both commands do by default. Our own model runs its second stage."""
     small, frames, large = bench.count(200), bench.count(300), bench.count(100)
     bench.write_dataset("small", 640, 480, val=small)
     bench.write_dataset("large", 1024, 768, val=large)
@@ -53,6 +44,7 @@ def predict(bench: Bench) -> Rows:
     yield Row("One image, cold start", "`yolo predict`", theirs, ours)
     yield Row("The same, the first time that a `.pt` is used", "`yolo predict`", theirs, first)
 
+    bench.output(f"rstyolo predict model=baseline.pt {keys}")  # compiles it
     for imgsz in (640, 1024):
         bench.output(f"yolo export model=baseline.pt format=onnx simplify=False imgsz={imgsz}")
         (bench.folder / "baseline.onnx").rename(bench.folder / f"baseline-{imgsz}.onnx")
@@ -73,33 +65,22 @@ def val(bench: Bench) -> Rows:
     yield Row(job, "on all cores", bench.time(f"{ALL_CORES} val model=baseline.pt {keys}"), ours)
 
 
-def detector(bench: Bench) -> Rows:
-    """Without the second stage, call by call in turn with the bare network, so that both meet the same conditions."""
-    network = OnnxSession(cached_onnx(bench.folder / "ours.pt"), "cpu")
-    for side in (640, 1024):
-        detect = Detector(bench.folder / "ours.pt", imgsz=side, refine=False, device="cpu")
-        alone, whole = [], []
-        for index in range(bench.count(40)):
-            image = np.ascontiguousarray(bench.mosaic(side, side, index)[0])
-            alone.append(timed(partial(network, to_nchw(image[None]))))
-            whole.append(timed(partial(detect, image)))
-        job = f"`Detector`, a frame of {side} px, `refine=False`"
-        yield Row(job, "our network alone", 1000 * median(alone), 1000 * median(whole), "ms")
-
-
 def train(bench: Bench) -> Rows:
     """The second of three epochs, which holds no start-up and no validation. Each side has its own defaults."""
-    count = bench.count(192)
+    count, epochs = bench.count(192), 3
     bench.write_dataset("set", 512, 512, train=count, val=2)
 
-    def epoch(command: str, name: str) -> float:
-        keys = f"data=set/data.yaml imgsz=320 epochs=3 val=False plots=False project={bench.folder} name={name}"
-        bench.output(f"{command} {keys}")
+    def epoch(command: str, name: str) -> tuple[float, str]:
+        keys = f"data=set/data.yaml imgsz=320 epochs={epochs} val=False plots=False project={bench.folder} name={name}"
+        printed = bench.output(f"{command} {keys}")
         first, second, _ = csv.DictReader((bench.folder / name / "results.csv").read_text().splitlines())
-        return float(second["time"]) - float(first["time"])
+        return float(second["time"]) - float(first["time"]), printed
 
-    job = f"Training, an epoch of {count} images at 320"
-    ours = epoch("rstyolo train model=rst26n.yaml refine=False", "ours")
+    ours, printed = epoch("rstyolo train", "ours")
+    second_stage = float(re.findall(r"steps in (\d+) s", printed)[0]) / epochs
     stock = "train model=yolo26n-obb.yaml amp=False"  # its check of amp would download weights
-    yield Row(job, "`yolo train`", epoch(f"yolo {stock}", "baseline"), ours)
-    yield Row(job, "on all cores", epoch(f"{ALL_CORES} {stock}", "cores"), ours)
+    job = f"Training, an epoch of {count} images at 320"
+    for name, command in (("`yolo train`", "yolo"), ("on all cores", ALL_CORES)):
+        theirs, _ = epoch(f"{command} {stock}", command.split()[0])
+        yield Row(job, name, theirs, ours)
+        yield Row("The same, with its share of the second stage", name, theirs, ours + second_stage)
