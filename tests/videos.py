@@ -29,7 +29,8 @@ def write_numbered(name, frames, codec="libx264", ticks=None, **settings):
     flags = {"movflags": "faststart"} if name.endswith(".mp4") else {}
     with av.open(name, "w", container_options=flags) as file:
         stream = file.add_stream(codec, 25, {"g": "10", "sc_threshold": "0"} | settings)
-        stream.width, stream.height, stream.pix_fmt = 128, 96, "yuvj420p" if codec == "mjpeg" else "yuv420p"
+        encoder = stream.codec_context
+        encoder.width, encoder.height, encoder.pix_fmt = 128, 96, "yuvj420p" if codec == "mjpeg" else "yuv420p"
         for index in range(frames):
             frame = av.VideoFrame.from_ndarray(numbered(index), "bgr24")
             frame.pts = ticks[index] if ticks else index

@@ -16,7 +16,10 @@ from rstyolo.utils.errors import UserError
 _TIMEOUT = 10.0  # seconds without data, after which a connection counts as stalled
 _PLAYLIST_TIMEOUT = 30.0  # HLS is silent between its segments
 _FILE_OPTIONS = {"fflags": "+sortdts"}  # reads an AVI by its index, so that damage does not shift the timestamps
-_NETWORK_OPTIONS = {"rtsp_flags": "prefer_tcp", "analyzeduration": "1000000", "fpsprobesize": "0"}
+_NETWORK_OPTIONS = {"analyzeduration": "1000000", "fpsprobesize": "0"}
+_RTSP_OPTIONS = _NETWORK_OPTIONS | {"rtsp_flags": "prefer_tcp"}
+_ANY_METADATA: dict[str, Any] = {"metadata_errors": "ignore"} if int(av.__version__.split(".")[0]) < 19 else {}
+"""Before PyAV 19, a title that is not UTF-8 keeps a file from opening."""
 _WITHOUT_TIMESTAMPS = ("mpjpeg", "mjpeg", "jpeg_pipe")
 _BYTES_BETWEEN_PACKETS = {"matroska,webm": 128, "mpegts": 2048, "mpeg": 4096, "flv": 64}  # more means damage
 _TS_PACKET_BYTES = (188, 192, 204)  # plain, with a time code as in .m2ts, and with error correction
@@ -31,12 +34,13 @@ class FFmpegVideo(Video):
     def __init__(self, location: str, name: str, is_url: bool) -> None:
         self.name, self.losses, self._is_url = name, [], is_url
         timeout = _PLAYLIST_TIMEOUT if ".m3u8" in location else _TIMEOUT
+        network_options = _RTSP_OPTIONS if location.lower().startswith("rtsp") else _NETWORK_OPTIONS
         try:
             self._container: Any = av.open(
                 location,
-                container_options=_NETWORK_OPTIONS if is_url else _FILE_OPTIONS,
+                container_options=network_options if is_url else _FILE_OPTIONS,
                 timeout=timeout if is_url else None,
-                metadata_errors="ignore",
+                **_ANY_METADATA,
             )
         except av.FFmpegError as error:  # its own text holds the address, with any password
             reason = "it did not answer" if isinstance(error, av.ExitError) else error.strerror
@@ -47,7 +51,7 @@ class FFmpegVideo(Video):
             raise UserError(f"{name} holds no video that can be decoded")
         self._format: str = self._container.format.name
         self.live = is_url and not self._container.duration and (self._container.size or 0) <= 0
-        self._stream.thread_type = "SLICE" if self.live else "AUTO"  # a thread for each frame adds delay
+        self._stream.codec_context.thread_type = "SLICE" if self.live else "AUTO"  # a thread a frame adds delay
         rate = plausible_fps(self._stream.average_rate) or plausible_fps(self._stream.guessed_rate)
         self.fps = None if self.live and self._format in _WITHOUT_TIMESTAMPS else rate or USUAL_FPS
         self.count = self._stream.frames or None

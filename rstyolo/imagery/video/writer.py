@@ -23,10 +23,11 @@ class VideoWriter:
         self._container = av.open(str(path.absolute()), "w", "mp4", container_options=dict(_FRAGMENTS))
         settings = {"preset": "ultrafast", "crf": "23", "g": str(max(1, round(2 * fps)))}
         self._stream: Any = self._container.add_stream("libx264", Fraction(fps).limit_denominator(60_060), settings)
-        self._stream.width, self._stream.height = width + width % 2, height + height % 2  # 4:2:0 needs even sides
-        self._stream.pix_fmt = "yuv420p"
-        self._stream.time_base = self._stream.codec_context.time_base = Fraction(1, _TICKS)
-        self._stream.codec_context.colorspace = _BT601
+        encoder = self._stream.codec_context
+        encoder.width, encoder.height = width + width % 2, height + height % 2  # 4:2:0 needs even sides
+        encoder.pix_fmt = "yuv420p"
+        self._stream.time_base = encoder.time_base = Fraction(1, _TICKS)
+        encoder.colorspace = _BT601
 
     def write(self, pixels: np.ndarray, time: float) -> None:
         """Add an (H, W, 3) BGR frame, to be shown ``time`` seconds after the start."""

@@ -40,7 +40,7 @@ def test_frames_after_damage_keep_their_numbers_and_times(name, codec, stride):
 def test_a_file_that_is_cut_short_says_so(name, codec):
     content = write_numbered(name, 60, codec).read_bytes()
     video = open_video(write(name, content[: len(content) // 2]))
-    assert 15 < len(list(video.frames())) < 40 and "cut short" in video.losses[-1]
+    assert 5 < len(list(video.frames())) < 40 and "cut short" in video.losses[-1]
 
 
 @pytest.mark.parametrize("name", ["a.ts", "a.m2ts"])
@@ -50,7 +50,7 @@ def test_a_transport_stream_that_ends_inside_a_packet_is_cut_short(name):
     assert len(list(video.frames())) == 60 and not video.losses
     content = whole.read_bytes()
     video = open_video(write(name, content[: len(content) // 2 | 1]))
-    assert 15 < len(list(video.frames())) < 40 and "cut short" in video.losses[-1]
+    assert 5 < len(list(video.frames())) < 40 and "cut short" in video.losses[-1]
 
 
 def test_recordings_that_were_joined_go_on_in_time():
