@@ -90,9 +90,9 @@ class Calibration:
             x, y = project(np.linalg.inv(motion), x, y)
         return x, y
 
-    def to_plane(self, points: Array, motion: np.ndarray | None = None) -> Array:
+    def to_plane(self, points: Array) -> Array:
         """Return (..., 2) pixels as points on the plane."""
-        x, y = self.pixels_to_offsets(points[..., 0], points[..., 1], motion)
+        x, y = self.pixels_to_offsets(points[..., 0], points[..., 1])
         return namespace(points).stack((x + self.origin[0], y + self.origin[1]), -1)
 
     def to_image(self, points: Array, motion: np.ndarray | None = None) -> Array:

@@ -83,10 +83,6 @@ class TopView:
         """Return the view's (..., 5) boxes and (...) headings in the image."""
         return map_boxes(self.points_to_image, boxes, headings)
 
-    def boxes_from_image(self, boxes: Array, headings: Array | None = None) -> tuple[Array, Array | None]:
-        """Return the image's (..., 5) boxes and (...) headings in the view."""
-        return map_boxes(self.points_from_image, boxes, headings)
-
     def locate(self, boxes: Array, headings: Array | None = None) -> World:
         """Return the view's (..., 5) boxes and (...) headings on the plane, exactly."""
         return self.calibration.as_world(*map_boxes(lambda x, y: project(self.to_offsets, x, y), boxes, headings))

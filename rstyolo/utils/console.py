@@ -59,7 +59,7 @@ def warn(text: str, label: str = "Warning") -> None:
     _write(f"\x1b[33m{line}\x1b[0m" if sys.stderr.isatty() else line, sys.stderr)
 
 
-def table(header: Sequence[str], rows: Sequence[Sequence[str]], title: str | None = None) -> None:
+def table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
     """Print a table whose first column holds names and whose others hold figures. No cell is ever cut short."""
     if not _verbose.get():
         return
@@ -71,7 +71,7 @@ def table(header: Sequence[str], rows: Sequence[Sequence[str]], title: str | Non
     rows = [[_printable(cell) for cell in row] for row in rows]
     columns = zip(header, *rows, strict=True)
     width = sum(max(map(cell_len, column)) + 2 for column in columns)
-    drawn = Table(title=title, box=box.SIMPLE_HEAD, width=width, padding=(0, 1, 0, 0), show_edge=False)
+    drawn = Table(box=box.SIMPLE_HEAD, width=width, padding=(0, 1, 0, 0), show_edge=False)
     for index, name in enumerate(header):
         drawn.add_column(name, justify="right" if index else "left", no_wrap=True)
     for row in rows:
@@ -83,13 +83,13 @@ def table(header: Sequence[str], rows: Sequence[Sequence[str]], title: str | Non
 
 @contextmanager
 def progress(label: str, total: int | None, shown: bool = True) -> Iterator[Callable[..., None]]:
-    """Show a bar with the time left, on a terminal. Yields ``advance(steps=1, label=None)``."""
+    """Show a bar with the time left, on a terminal. Yields ``advance(steps=1)``."""
     if not (shown and _verbose.get() and sys.stdout.isatty()):
-        yield lambda steps=1, label=None: None
+        yield lambda steps=1: None
         return
     from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 
     columns = TextColumn("{task.description}", markup=False), BarColumn(), MofNCompleteColumn(), TimeRemainingColumn()
     with Progress(*columns, console=_console(), transient=True, refresh_per_second=4, speed_estimate_period=600) as bar:
         task = bar.add_task(label, total=total)
-        yield lambda steps=1, label=None: bar.update(task, advance=steps, description=label)
+        yield lambda steps=1: bar.advance(task, steps)

@@ -74,12 +74,8 @@ class BackgroundTasks:
             self._pending.popleft().result()
         self._pending.append(self._pool.submit(task, *arguments))
 
-    def wait(self) -> None:
-        """Wait for every queued task."""
-        while self._pending:
-            self._pending.popleft().result()
-
     def close(self) -> None:
         """Finish the queued tasks and end the threads."""
         self._pool.shutdown()
-        self.wait()
+        while self._pending:
+            self._pending.popleft().result()

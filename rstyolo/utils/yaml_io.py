@@ -40,17 +40,13 @@ def read_yaml(path: Path, *, as_text: Container[str] = ()) -> dict[str, Any]:
     return values
 
 
-def dump_yaml(values: Mapping[str, Any]) -> str:
-    """Return plain values as YAML text, with the keys in their given order."""
+def write_yaml(path: Path, values: Mapping[str, Any]) -> None:
+    """Write plain values as a UTF-8 YAML file, with the keys in their given order, whole or not at all."""
     import yaml
 
-    return yaml.safe_dump(dict(values), sort_keys=False, allow_unicode=True)
-
-
-def write_yaml(path: Path, values: Mapping[str, Any]) -> None:
-    """Write plain values as a UTF-8 YAML file, whole or not at all."""
+    text = yaml.safe_dump(dict(values), sort_keys=False, allow_unicode=True)
     with atomic_write(path) as scratch:
-        scratch.write_text(dump_yaml(values), encoding="utf-8")
+        scratch.write_text(text, encoding="utf-8")
 
 
 def _read_bytes(path: Path) -> bytes:

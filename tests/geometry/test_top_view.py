@@ -4,6 +4,7 @@ import pytest
 
 from rstyolo.geometry.boxes import first_edge_heading, from_corners, to_corners, wrap
 from rstyolo.geometry.calibration import Calibration
+from rstyolo.geometry.projective import map_boxes
 from rstyolo.geometry.top_view import TopView
 from tests.geometry.cameras import SIZE, calibration_keys, photograph
 
@@ -38,7 +39,7 @@ def test_the_view_keeps_the_scale_direction_and_handedness_of_the_image(mirrored
 def test_boxes_come_back_from_the_image_unchanged():
     view = top_view()
     boxes = POSES * (4, 4, 4, 4, 1) + (view.width / 2, view.height / 2, 0, 0, 0)
-    back, headings = view.boxes_from_image(*view.boxes_to_image(boxes, boxes[:, 4] + np.pi))
+    back, headings = map_boxes(view.points_from_image, *view.boxes_to_image(boxes, boxes[:, 4] + np.pi))
     np.testing.assert_allclose(back[:, :4], boxes[:, :4], atol=0.01)
     np.testing.assert_allclose(np.degrees([back[:, 4], headings - np.pi] - boxes[:, 4]), 0, atol=0.005)
 

@@ -90,21 +90,16 @@ def read(file: LabelFile) -> list[Annotation]:
     return [Annotation(file.path, corners, names, np.array(ignored, bool), [row.line for row in rows])]
 
 
-def _one_word(name: str) -> str:
-    """Return a class name as one word."""
-    return re.sub(r"\s+", "-", name)
-
-
 def dota_names(names: Sequence[str]) -> list[str]:
     """Return each class name as a word of its own. Names that are one word already stay as they are."""
     taken = set(names)
     words = []
     for name in names:
-        word = _one_word(name)
+        word = hyphenated = re.sub(r"\s+", "-", name)
         number = 1
         while word != name and word in taken:
             number += 1
-            word = f"{_one_word(name)}-{number}"
+            word = f"{hyphenated}-{number}"
         taken.add(word)
         words.append(word)
     return words
