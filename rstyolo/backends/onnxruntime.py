@@ -9,7 +9,7 @@ import onnxruntime
 
 from rstyolo.backends.base import RuntimeSettings
 from rstyolo.backends.devices import GpuUnusable
-from rstyolo.backends.exported import ExportedBackend, Session, thread_count
+from rstyolo.backends.exported import ExportedBackend, Session, require_exported_half, thread_count
 from rstyolo.backends.stock_export import StockSession, is_stock_export
 from rstyolo.structures.export_metadata import ExportMetadata
 from rstyolo.utils.errors import UserError
@@ -65,6 +65,5 @@ def load(path: Path, settings: RuntimeSettings) -> ExportedBackend:
         exported = stock.exported
     else:
         exported = ExportMetadata.from_properties(graph.properties, path)
-    if settings.half and not exported.settings.half:
-        raise UserError("half=True on onnxruntime needs a graph that was exported with half=True; or leave half out")
+    require_exported_half(exported, settings)
     return ExportedBackend(session, exported, settings)

@@ -8,7 +8,7 @@ import numpy as np
 
 from rstyolo.backends.exported import Session
 from rstyolo.geometry.boxes import canonical
-from rstyolo.structures.export_metadata import ExportMetadata, GraphSettings
+from rstyolo.structures.export_metadata import CARD_KEY, ExportMetadata, GraphSettings
 from rstyolo.structures.network_output import NetworkOutput
 from rstyolo.structures.stock_metadata import stock_metadata
 from rstyolo.utils.errors import UserError
@@ -16,7 +16,7 @@ from rstyolo.utils.errors import UserError
 
 def is_stock_export(properties: Mapping[str, str]) -> bool:
     """Tell by an ONNX file's metadata."""
-    return "rstyolo" not in properties and {"task", "names", "imgsz"} <= properties.keys()
+    return CARD_KEY not in properties and {"task", "names", "imgsz"} <= properties.keys()
 
 
 class StockSession:

@@ -23,8 +23,6 @@ from rstyolo.utils.errors import UserError
 from rstyolo.utils.files import normalize_name, unique_names
 from rstyolo.utils.run_folder import RECORD
 
-_NO_LABELS = Labels(np.zeros((0, 4, 2)), np.zeros(0, np.int64), np.zeros(0, bool))
-
 
 def videos_without_labels(options: ConvertOptions) -> list[Path]:
     """Return the videos that ``data=`` names, if it names nothing else and no labels of theirs are to be read."""
@@ -64,7 +62,7 @@ def has_track_ids(files: dict[int, Path]) -> bool:
 
 def _output_frame(video: Path, number: int, path: Path, pixels: np.ndarray) -> OutputImage:
     height, width = pixels.shape[:2]
-    return OutputImage(Sample(path, width, height, _NO_LABELS), path.name, video=video, frame=number)
+    return OutputImage(Sample(path, width, height, Labels.empty()), path.name, video=video, frame=number)
 
 
 def listed_frames(video: Path, stem: str, numbers: list[int]) -> list[OutputImage]:

@@ -13,11 +13,10 @@ from rstyolo.data.audit import THIN, all_upright, find_leaks, find_near_duplicat
 from rstyolo.data.dataset import read_dataset
 from rstyolo.data.problems import ProblemKind, Problems
 from rstyolo.data.radiometry import fit_imagery
-from rstyolo.data.records import Dataset, Sample
+from rstyolo.data.records import Dataset, Sample, has_objects
 from rstyolo.data.scale import choose_scale
 from rstyolo.data.suggestions import CHANCE_RATIO, Suggestions, suggest
 from rstyolo.evaluation.matching import GroundTruth
-from rstyolo.geometry.boxes import from_corners
 from rstyolo.imagery.writing import write_image
 from rstyolo.options.inspect import InspectOptions
 from rstyolo.structures.imagery import Imagery
@@ -45,7 +44,7 @@ class InspectResult:
 
 def _by_class(dataset: Dataset, gains: np.ndarray, problems: Problems) -> dict[str, dict[str, Any]]:
     truth = GroundTruth.gather([sample for samples in dataset.splits.values() for sample in samples])
-    sides = from_corners(truth.corners)[:, 2:4] * gains[truth.image, None]
+    sides = truth.boxes[:, 2:4] * gains[truth.image, None]
     split_of_image = np.repeat(list(dataset.splits), [len(samples) for samples in dataset.splits.values()])
     split_of_label = split_of_image[truth.image]
     labelled_splits = [split for split in dataset.splits if split in split_of_label]
@@ -143,7 +142,7 @@ def _training_scale(options: InspectOptions, dataset: Dataset, samples: list[Sam
         return imgsz, tile
     if isinstance(in_yaml := dataset.train_defaults.get("imgsz"), int):
         return in_yaml, None
-    if all(sample.labels.ignored.all() for sample in samples):
+    if not any(map(has_objects, samples)):
         return 640, None
     scale = choose_scale(samples, on_cpu=True)
     return scale.imgsz, scale.tile

@@ -25,6 +25,7 @@ from rstyolo.training.trainer import Trainer
 from rstyolo.training.validation import validate
 from rstyolo.utils import console
 from rstyolo.utils.errors import UserError
+from rstyolo.utils.files import DEFAULT_PROJECT
 from rstyolo.utils.run_folder import recording, run_folder
 from rstyolo.visualize.plots.curves import plot_results
 from rstyolo.visualize.plots.labels import input_gains, plot_labels
@@ -69,7 +70,8 @@ def run(options: TrainOptions, callbacks: Callbacks | None = None) -> TrainResul
         try:
             return launch(run_rank, options.device)
         except KeyboardInterrupt:
-            console.warn(f"training stopped; go on with: rstyolo train resume project={options.project or 'runs/obb'}")
+            project = options.project or DEFAULT_PROJECT
+            console.warn(f"training stopped; go on with: rstyolo train resume project={project}")
             raise
     with join_world(options.device) as world:
         return run_rank(world)

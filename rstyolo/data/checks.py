@@ -5,9 +5,8 @@ from collections.abc import Collection
 from pathlib import Path
 
 from rstyolo.data.discovery.spec import DatasetSpec, exists
-from rstyolo.data.holdout import has_objects
 from rstyolo.data.problems import ProblemKind, Problems
-from rstyolo.data.records import Sample
+from rstyolo.data.records import Sample, has_objects
 from rstyolo.data.scanning import Scan
 from rstyolo.data.similarity import find_copies
 

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from rstyolo.data.records import Sample
+from rstyolo.data.records import Sample, has_objects
 from rstyolo.data.similarity import alike_groups
 from rstyolo.data.tile_names import scene_name, tile_origin
 from rstyolo.geometry.neighbours import overlapping_pairs
@@ -16,11 +16,6 @@ from rstyolo.utils.files import normalize_name
 
 VAL_SHARE = 0.2
 _ALIKE = 0.9  # correlation; joining two different pictures costs little, and parting two frames inflates the score
-
-
-def has_objects(sample: Sample) -> bool:
-    """Tell whether an image has a label that counts."""
-    return not sample.labels.ignored.all()
 
 
 def _scene_of(sample: Sample) -> str:

@@ -1,5 +1,6 @@
 """The records that every label format is read into."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -25,6 +26,23 @@ class Labels:
     def __getitem__(self, rows: np.ndarray | slice) -> "Labels":
         track_ids = None if self.track_ids is None else self.track_ids[rows]
         return Labels(self.corners[rows], self.classes[rows], self.ignored[rows], track_ids)
+
+    @classmethod
+    def empty(cls) -> "Labels":
+        """Return the labels of an image without objects."""
+        return cls(np.zeros((0, 4, 2)), np.zeros(0, np.int64), np.zeros(0, bool), np.zeros(0, np.int64))
+
+    @classmethod
+    def concatenate(cls, parts: Iterable["Labels"]) -> "Labels":
+        """Lay labels end to end. The result has track ids only if every part has."""
+        parts = [cls.empty(), *parts]
+        track_ids = [part.track_ids for part in parts if part.track_ids is not None]
+        return cls(
+            corners=np.concatenate([part.corners for part in parts]),
+            classes=np.concatenate([part.classes for part in parts]),
+            ignored=np.concatenate([part.ignored for part in parts]),
+            track_ids=np.concatenate(track_ids) if len(track_ids) == len(parts) else None,
+        )
 
     @cached_property
     def boxes(self) -> np.ndarray:
@@ -54,6 +72,11 @@ class Sample:
         import shapely
 
         return shapely.intersects_xy(self.area, points[:, 0], points[:, 1])
+
+
+def has_objects(sample: Sample) -> bool:
+    """Tell whether an image has a label that counts."""
+    return not sample.labels.ignored.all()
 
 
 @dataclass(frozen=True)

@@ -86,15 +86,6 @@ def _batches(entries: Iterable[_Entry]) -> Iterator[list[_Entry]]:
     yield batch
 
 
-def _joined(parts: list[Labels]) -> Labels:
-    return Labels(
-        corners=np.concatenate([np.zeros((0, 4, 2)), *(part.corners for part in parts)]),
-        classes=np.concatenate([np.zeros(0, np.int64), *(part.classes for part in parts)]),
-        ignored=np.concatenate([np.zeros(0, bool), *(part.ignored for part in parts)]),
-        track_ids=np.concatenate([np.zeros(0, np.int64), *(part.track_ids for part in parts)]),
-    )
-
-
 def _samples(entries: list[_Entry], index: ClassIndex, problems: Problems) -> Iterator[Sample]:
     """Turn records into samples. The labels of many images are cleaned at once, for speed."""
     records, parts, entry_numbers = [], [], []
@@ -117,7 +108,7 @@ def _samples(entries: list[_Entry], index: ClassIndex, problems: Problems) -> It
         number = bisect.bisect(first_rows, row) - 1
         problems.add(kind, records[number].locate(row - first_rows[number]))
 
-    labels = _joined(parts)
+    labels = Labels.concatenate(parts)
     entry_of_label = np.repeat(np.array(entry_numbers, int), counts)
     sizes = np.array([(entry.header.width, entry.header.height) for entry in entries]).reshape(-1, 2)
     keep = clean(labels.corners, labels.classes, labels.ignored, entry_of_label, sizes[entry_of_label], report)

@@ -7,7 +7,7 @@ import numpy as np
 
 from rstyolo.data.chips import cut_chips
 from rstyolo.data.handedness import handed_among
-from rstyolo.data.records import Dataset, Sample
+from rstyolo.data.records import Dataset, Labels, Sample
 from rstyolo.data.symmetry import is_round, symmetry_order
 from rstyolo.structures.imagery import Imagery
 
@@ -28,10 +28,11 @@ class Suggestions:
 
 
 def _chance_shares(samples: Sequence[Sample]) -> dict[int, float]:
-    classes = np.concatenate([np.zeros(0, int), *(sample.labels.classes[~sample.labels.ignored] for sample in samples)])
-    boxes = np.concatenate([np.zeros((0, 5)), *(sample.labels.boxes[~sample.labels.ignored] for sample in samples)])
-    totals = np.bincount(classes)
-    squares = np.bincount(classes[boxes[:, 2] < CHANCE_RATIO * boxes[:, 3]], minlength=len(totals))
+    labels = Labels.concatenate(sample.labels for sample in samples)
+    labels = labels[~labels.ignored]
+    length, width = labels.boxes[:, 2:4].T
+    totals = np.bincount(labels.classes)
+    squares = np.bincount(labels.classes[length < CHANCE_RATIO * width], minlength=len(totals))
     common = np.flatnonzero(squares >= np.maximum(_CHANCE_SHARE * totals, _LEAST_CHANCE_LABELS))
     return {int(index): round(float(squares[index] / totals[index]), 3) for index in common}
 

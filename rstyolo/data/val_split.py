@@ -5,8 +5,8 @@ from pathlib import Path
 
 from rstyolo.data.blocks import cut_blocks, plan_blocks
 from rstyolo.data.discovery.spec import DatasetSpec
-from rstyolo.data.holdout import has_objects, hold_out
-from rstyolo.data.records import Sample
+from rstyolo.data.holdout import hold_out
+from rstyolo.data.records import Sample, has_objects
 from rstyolo.data.scanning import Scan
 from rstyolo.utils import console
 from rstyolo.utils.errors import UserError

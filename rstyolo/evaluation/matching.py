@@ -11,7 +11,7 @@ from typing import Self
 
 import numpy as np
 
-from rstyolo.data.records import Dataset, Sample
+from rstyolo.data.records import Dataset, Labels, Sample
 from rstyolo.evaluation.symmetry import equivalent_corners
 from rstyolo.geometry.boxes import canonical, envelopes, from_corners
 from rstyolo.geometry.columns import Columns
@@ -44,16 +44,15 @@ class GroundTruth(Columns):
 
     @classmethod
     def gather(cls, samples: Sequence[Sample]) -> Self:
-        labels = [sample.labels for sample in samples]
-        image, row = _image_and_row([len(each) for each in labels])
-        corners = np.concatenate([np.zeros((0, 4, 2)), *(each.corners for each in labels)])
+        labels = Labels.concatenate(sample.labels for sample in samples)
+        image, row = _image_and_row([len(sample.labels) for sample in samples])
         return cls(
             image=image,
             row=row,
-            corners=corners,
-            boxes=from_corners(corners),
-            classes=np.concatenate([np.zeros(0, np.int64), *(each.classes for each in labels)]),
-            ignored=np.concatenate([np.zeros(0, bool), *(each.ignored for each in labels)]),
+            corners=labels.corners,
+            boxes=labels.boxes,
+            classes=labels.classes,
+            ignored=labels.ignored,
         )
 
 

@@ -100,6 +100,14 @@ def from_corners(corners: np.ndarray) -> np.ndarray:
     return canonical(best.T)
 
 
+def clockwise(corners: np.ndarray) -> np.ndarray:
+    """Return (..., 4, 2) corners clockwise on screen, with the same first edge."""
+    first = corners[..., 2, :] - corners[..., 0, :]  # the diagonals
+    second = corners[..., 3, :] - corners[..., 1, :]
+    is_reversed = first[..., 0] * second[..., 1] < first[..., 1] * second[..., 0]
+    return np.where(is_reversed[..., None, None], corners[..., [1, 0, 3, 2], :], corners)
+
+
 def first_edge_heading(corners: np.ndarray, boxes: np.ndarray) -> np.ndarray:
     """Return the heading of (N, 5) boxes whose front is the first edge of their (N, 4, 2) corners."""
     forward = corners[:, 0] + corners[:, 1] - corners[:, 2] - corners[:, 3]

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from rstyolo.geometry.boxes import wrap
+from rstyolo.geometry.boxes import clockwise, wrap
 
 LON_LAT = "EPSG:4326"
 _DIGITS = 9  # of a degree: a tenth of a millimetre
@@ -68,9 +68,7 @@ def ground_shapes(corners: np.ndarray) -> GroundShapes:
 
 def anticlockwise(corners: np.ndarray) -> np.ndarray:
     """Return (N, 4, 2) corners in anticlockwise order for y up, as maps want them. The first edge stays the first."""
-    first, second = corners[:, 2] - corners[:, 0], corners[:, 3] - corners[:, 1]  # the diagonals
-    clockwise = first[:, 0] * second[:, 1] < first[:, 1] * second[:, 0]
-    return np.where(clockwise[:, None, None], corners[:, [1, 0, 3, 2]], corners)
+    return clockwise(corners)  # on screen, y points down
 
 
 def _closed(ring: np.ndarray) -> list[list[list[float]]]:

@@ -9,7 +9,7 @@ from collections.abc import Iterable
 import cv2
 import numpy as np
 
-from rstyolo.geometry.projective import project
+from rstyolo.geometry.projective import project_points
 from rstyolo.utils.errors import UserError
 
 _THINNEST = 0.005  # points whose spread across their line is less than this share of that along it are collinear
@@ -59,7 +59,7 @@ def _fit(source: np.ndarray, target: np.ndarray) -> np.ndarray:
 
 def _errors(source: np.ndarray, target: np.ndarray) -> np.ndarray:
     """Return how far the best fit misses each target; infinite where it folds the plane between the points."""
-    fitted = np.column_stack(project(_fit(source, target), *source.T))
+    fitted = project_points(_fit(source, target), source)
     return np.nan_to_num(np.linalg.norm(fitted - target, axis=1), nan=np.inf)
 
 

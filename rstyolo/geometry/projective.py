@@ -24,6 +24,11 @@ def project(matrix: np.ndarray, x: Array, y: Array) -> tuple[Array, Array]:
     return u / depth, v / depth
 
 
+def project_points(matrix: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """Like ``project``, for (N, 2) points."""
+    return np.column_stack(project(matrix, points[:, 0], points[:, 1]))
+
+
 def _direction(x: Array, y: Array) -> Array:
     """Return the angle of vectors. The exported ``atan2`` is wrong for x = 0, so that case is kept from it."""
     xp = namespace(x)

@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 
 from rstyolo.geometry.calibration import Calibration
-from rstyolo.geometry.projective import project
+from rstyolo.geometry.projective import project_points
 from rstyolo.inference.frames import Frame
 from rstyolo.utils.errors import UserError
 from rstyolo.utils.yaml_io import read_yaml
@@ -76,7 +76,7 @@ class Zones:
         assert frame.motion is not None
         paths = self.lines | {name: np.vstack((points, points[:1])) for name, points in self.polygons.items()}
         to_frame = np.linalg.inv(frame.motion)
-        return {name: np.column_stack(project(to_frame, *points.T)) for name, points in paths.items()}
+        return {name: project_points(to_frame, points) for name, points in paths.items()}
 
     def outside_of(self, width: int, height: int) -> list[str]:
         """Return the names of the zones that are plainly not in a picture of this size, or are under 2 px."""

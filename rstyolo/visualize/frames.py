@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import cv2
 import numpy as np
 
-from rstyolo.geometry.projective import project
+from rstyolo.geometry.projective import project_points
 from rstyolo.inference.frames import Frame
 from rstyolo.options.predict import Outputs
 from rstyolo.structures.detections import Detections
@@ -65,15 +65,11 @@ class FramePainter:
         return draw(image, shown, self._names, line_width, keys.show_labels, keys.show_conf, font_size=font_size)
 
 
-def _project(points: np.ndarray, homography: np.ndarray) -> np.ndarray:
-    return np.column_stack(project(homography, points[:, 0], points[:, 1]))
-
-
 def _extend_trails(state: _VideoState, frame: Frame, found: Detections) -> dict[int, np.ndarray]:
     """Add the frame's centres, and return each shown track's recent path over the ground, in this frame's pixels."""
     assert frame.motion is not None and found.id is not None
     now, to_frame = frame.time or 0.0, np.linalg.inv(frame.motion)
-    for track_id, centre in zip(found.id.tolist(), _project(found.xywhr[:, :2], frame.motion), strict=True):
+    for track_id, centre in zip(found.id.tolist(), project_points(frame.motion, found.xywhr[:, :2]), strict=True):
         state.trails.setdefault(track_id, deque(maxlen=_TRAIL_POINTS)).append((now, centre))
     for track_id, trail in list(state.trails.items()):
         while trail and trail[0][0] < now - _TRAIL_SECONDS:
@@ -81,7 +77,7 @@ def _extend_trails(state: _VideoState, frame: Frame, found: Detections) -> dict[
         if not trail:
             del state.trails[track_id]
     paths = {track_id: np.array([centre for _, centre in state.trails[track_id]]) for track_id in found.id.tolist()}
-    return {track_id: _project(path, to_frame) for track_id, path in paths.items()}
+    return {track_id: project_points(to_frame, path) for track_id, path in paths.items()}
 
 
 def _draw_trails(image: np.ndarray, trails: dict[int, np.ndarray], gain: float, width: int) -> None:

@@ -4,33 +4,31 @@ import math
 import re
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 from rstyolo.data.formats.base import LabelFile, Location, is_number
 
-_RADIANS_PER_UNIT = {
-    "radians": 1.0,
-    "degrees": math.pi / 180,
-    "radians-anticlockwise": -1.0,
-    "degrees-anticlockwise": -math.pi / 180,
-    "upright": 0.0,
-}
-ANGLE_UNITS = ("radians", "degrees", "radians-anticlockwise", "degrees-anticlockwise")
-ANGLE_CONVENTIONS = (*ANGLE_UNITS, "upright")
 
-_DESCRIPTIONS = {
-    "radians": "turned clockwise about the centre, in radians",
-    "degrees": "turned clockwise about the centre, in degrees",
-    "radians-anticlockwise": "turned anticlockwise about the centre, in radians",
-    "degrees-anticlockwise": "turned anticlockwise about the centre, in degrees",
-    "upright": "only if that number does not turn the box",
+class _Convention(NamedTuple):
+    radians_per_unit: float  # clockwise
+    description: str
+
+
+_CONVENTIONS = {
+    "radians": _Convention(1.0, "turned clockwise about the centre, in radians"),
+    "degrees": _Convention(math.pi / 180, "turned clockwise about the centre, in degrees"),
+    "radians-anticlockwise": _Convention(-1.0, "turned anticlockwise about the centre, in radians"),
+    "degrees-anticlockwise": _Convention(-math.pi / 180, "turned anticlockwise about the centre, in degrees"),
+    "upright": _Convention(0.0, "only if that number does not turn the box"),
 }
+ANGLE_CONVENTIONS = tuple(_CONVENTIONS)
+ANGLE_UNITS = tuple(name for name in _CONVENTIONS if name != "upright")
 _ANGLE_WORDS = {"angle", "rot", "rotate", "rotation", "theta", "phi", "direction", "orientation", "heading", "yaw"}
 
 
 def list_conventions(format_name: str, conventions: Sequence[str] = ANGLE_CONVENTIONS) -> str:
     """Return one line of advice for each convention."""
-    return "".join(f"\n  labels={format_name}-{name}: {_DESCRIPTIONS[name]}" for name in conventions)
+    return "".join(f"\n  labels={format_name}-{name}: {_CONVENTIONS[name].description}" for name in conventions)
 
 
 def check_radians(file: LabelFile, location: Location, angle: float) -> float:
@@ -44,7 +42,7 @@ def clockwise_radians(file: LabelFile, location: Location, angle: float, convent
     """Convert an angle from one of ``ANGLE_CONVENTIONS``."""
     if convention.startswith("radians"):
         check_radians(file, location, angle)
-    return angle * _RADIANS_PER_UNIT[convention]
+    return angle * _CONVENTIONS[convention].radians_per_unit
 
 
 @lru_cache(maxsize=1024)

@@ -8,7 +8,8 @@ import numpy as np
 from rstyolo.data.formats.base import Annotation, LabelFile, Shape, from_shapes, is_set, locate
 from rstyolo.data.formats.conventions import name_words
 from rstyolo.data.formats.shapes import polygon_corners
-from rstyolo.data.formats.writing import Label, Split, clockwise
+from rstyolo.data.formats.writing import Label, Split
+from rstyolo.geometry.boxes import clockwise
 from rstyolo.geometry.geodesy import LON_LAT, geojson_geometries, reproject
 from rstyolo.geometry.iou import polygon_iou
 from rstyolo.geometry.neighbours import overlapping_pairs

@@ -12,8 +12,8 @@ import numpy as np
 
 from rstyolo.data.formats.base import Annotation, LabelFile, Shape, from_shapes, locate
 from rstyolo.data.formats.shapes import polygon_corners, rectangle
-from rstyolo.data.formats.writing import Label, OutputImage, Split, as_rectangle, clockwise, fit_rectangle
-from rstyolo.geometry.boxes import from_corners, to_corners
+from rstyolo.data.formats.writing import Label, OutputImage, Split, as_rectangle, fit_rectangle
+from rstyolo.geometry.boxes import clockwise, from_corners, to_corners
 
 _DIFFICULT_NOTE = "difficult"
 _CORNERS_NOTE = "corners:"  # starts the note that keeps a label which had to be changed to fit under 100%

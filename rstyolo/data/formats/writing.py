@@ -12,6 +12,7 @@ import numpy as np
 from rstyolo.data.formats.base import NO_TRACK
 from rstyolo.data.formats.shapes import rectangle
 from rstyolo.data.records import Sample
+from rstyolo.geometry.boxes import clockwise
 
 _LEAST_TOLERANCE = 0.1  # pixels; tools that fit rectangles in float32 and round them are up to 0.06 off
 
@@ -93,13 +94,6 @@ class Split:
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(text, "utf-8", "backslashreplace")
         return relative
-
-
-def clockwise(corners: np.ndarray) -> np.ndarray:
-    """Return (4, 2) corners clockwise on screen, with the same first edge."""
-    ax, ay = corners[2] - corners[0]
-    bx, by = corners[3] - corners[1]
-    return corners if ax * by >= ay * bx else corners[[1, 0, 3, 2]]
 
 
 def fit_rectangle(corners: np.ndarray) -> Rectangle:

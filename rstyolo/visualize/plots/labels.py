@@ -8,7 +8,6 @@ import numpy as np
 
 from rstyolo.data.records import Dataset, Sample
 from rstyolo.evaluation.matching import GroundTruth
-from rstyolo.geometry.boxes import from_corners
 from rstyolo.imagery.rasters import open_raster
 from rstyolo.imagery.resize import resize, scaled_size
 from rstyolo.imagery.windows import read_window
@@ -29,7 +28,7 @@ def plot_labels(path: Path, dataset: Dataset, samples: Sequence[Sample], gains: 
     """Draw counts by class, sizes as the network sees them, and an angle rose. ``gains`` scales each sample."""
     truth = GroundTruth.gather(samples)
     truth = truth[~truth.ignored]
-    boxes = from_corners(truth.corners)
+    boxes = truth.boxes
     counts = np.bincount(truth.classes, minlength=len(dataset.names))
     with figure(path, (15, 5), dataset.names, tight=True) as drawn:
         commonest = np.argsort(-counts, kind="stable")[:_MOST_CLASSES]
