@@ -32,10 +32,10 @@ def _has_fast_half(device: str) -> bool:
 
 def _trials(backend: str, model: Path | str, precision: str, device: str, options: BenchmarkOptions) -> Iterator[Trial]:
     """Yield the ways in which one back end runs one file."""
-    keys = DetectOptions(imgsz=options.imgsz, device=device, backend=backend)  # type: ignore[arg-type]
-    yield Trial(f"{backend} {precision} on {device}", str(model), keys)
+    detect_options = DetectOptions(imgsz=options.imgsz, device=device, backend=backend)  # type: ignore[arg-type]
+    yield Trial(f"{backend} {precision} on {device}", str(model), detect_options)
     if BACKENDS[backend].narrows and precision != "int8" and _has_fast_half(device):
-        yield Trial(f"{backend} half on {device}", str(model), replace(keys, half=True))
+        yield Trial(f"{backend} half on {device}", str(model), replace(detect_options, half=True))
 
 
 def _of_export(path: Path, options: BenchmarkOptions) -> Iterator[Trial]:
@@ -55,7 +55,7 @@ def _of_export(path: Path, options: BenchmarkOptions) -> Iterator[Trial]:
 def _exported(name: str, precision: str, device: str, options: BenchmarkOptions, folder: Path) -> Path:
     from rstyolo.commands import export
 
-    keys = ExportOptions(
+    export_options = ExportOptions(
         model=options.model,
         format=name,  # type: ignore[arg-type]
         out=str(folder / precision),
@@ -68,7 +68,7 @@ def _exported(name: str, precision: str, device: str, options: BenchmarkOptions,
         labels=options.labels,
     )
     with console.verbosity(False):
-        return export.write(keys)
+        return export.write(export_options)
 
 
 def _of_checkpoint(options: BenchmarkOptions, folder: Path) -> Iterator[Trial]:

@@ -111,9 +111,9 @@ def run(options: ExportOptions) -> Path:
         out = write(options)
         if options.int8:
             dataset = load_dataset(options, ("val",))
-            keys = DetectOptions(
+            detect_options = DetectOptions(
                 imgsz=options.imgsz, tile=options.tile, overlap=options.overlap, refine=options.refine, device="cpu"
             )
-            trials = Trial("float32", options.model, keys), Trial("int8", str(out), keys)
+            trials = Trial("float32", options.model, detect_options), Trial("int8", str(out), detect_options)
             print_measurements([measure(trial, dataset) for trial in trials])
     return out

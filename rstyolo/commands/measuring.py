@@ -26,7 +26,7 @@ class Trial(NamedTuple):
 
     name: str
     model: str
-    keys: DetectOptions
+    options: DetectOptions
 
 
 class Measurement(NamedTuple):
@@ -39,10 +39,10 @@ class Measurement(NamedTuple):
 
 def measure(trial: Trial, dataset: Dataset) -> Measurement:
     """Score the validation split, then time some of its images one by one."""
-    backend = load_backend(trial.model, trial.keys, many=False)
+    backend = load_backend(trial.model, trial.options, many=False)
     samples = dataset.splits["val"]
-    detections = detect_split(Pipeline(backend, replace(trial.keys, conf=LOWEST_CONF), quiet=True), dataset, samples)
-    pipeline = Pipeline(backend, trial.keys, quiet=True)
+    detections = detect_split(Pipeline(backend, replace(trial.options, conf=LOWEST_CONF), quiet=True), dataset, samples)
+    pipeline = Pipeline(backend, trial.options, quiet=True)
     seconds = []
     for sample in evenly_spaced(samples, _TIMED_IMAGES):
         frame = Frame.read(sample.image, pipeline.imagery)

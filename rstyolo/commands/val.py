@@ -72,8 +72,8 @@ def detect_split(pipeline: Pipeline, dataset: Dataset, samples: Sequence[Sample]
 
 def _detect(options: ValOptions, dataset: Dataset) -> _Predictions:
     assert options.model
-    keys = replace(options, conf=options.lowest_conf, agnostic_nms=options.agnostic_nms or options.single_cls)
-    pipeline = Pipeline(load_backend(options.model, keys), keys)
+    detect_options = replace(options, conf=options.lowest_conf, agnostic_nms=options.agnostic_nms or options.single_cls)
+    pipeline = Pipeline(load_backend(options.model, detect_options), detect_options)
     if dataset.names and not options.single_cls:
         with console.verbosity(False):
             class_map(pipeline.meta.names, dataset)  # refuse the wrong data before the work, not after it

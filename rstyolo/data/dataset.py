@@ -121,12 +121,13 @@ def _narrowed(spec: DatasetSpec, splits: _Splits, train: list[Path], problems: P
 
 
 def _find_images(
-    keys: DataOptions, problems: Problems, for_scoring: bool
+    options: DataOptions, problems: Problems, for_scoring: bool
 ) -> tuple[DatasetSpec, dict[str, list[Path]], dict[str, list[Path]]]:
     """Return the description, the images by split, and the places by split that give none."""
-    spec = find_spec(keys)
+    spec = find_spec(options)
     images, empty_places = split_images(spec, problems)
-    if not images and spec.splits and keys.path and (spec.root / "images").is_dir():  # a named set, laid out otherwise
+    # A named dataset may be laid out otherwise at path=.
+    if not images and spec.splits and options.path and (spec.root / "images").is_dir():
         spec = replace(spec, splits={}, annotations={})
         images, empty_places = split_images(spec, problems)
     # Ultralytics needs a val key, so a dataset without that split names its training images twice.
@@ -140,18 +141,18 @@ def _find_images(
 
 
 def read_dataset(
-    keys: DataOptions, problems: Problems, splits: Sequence[str] | None = None, seed: int = 0, labelled: bool = True
+    options: DataOptions, problems: Problems, splits: Sequence[str] | None = None, seed: int = 0, labelled: bool = True
 ) -> Dataset:
     """Read a dataset and leave its problems to the caller.
 
     Args:
-        keys: name the dataset.
+        options: name the dataset.
         problems: receives what is wrong with it.
         splits: those to read; None reads all that there are, and a folder without splits as "train".
         seed: of the split that is made when train and val are wanted and there is no val.
         labelled: whether a split without any labels is a fault.
     """
-    spec, images, empty_places = _find_images(keys, problems, for_scoring=splits is not None)
+    spec, images, empty_places = _find_images(options, problems, for_scoring=splits is not None)
     if splits is None and not images and (spec.splits or not spec.root.is_dir()):
         raise _missing(spec, next(iter(spec.splits), "train"), [])
     sources = _sources(spec, list(images), list(images) if splits is None else splits)
@@ -193,13 +194,13 @@ def read_dataset(
     )
 
 
-def load_dataset(keys: DataOptions, splits: Sequence[str], seed: int = 0) -> Dataset:
+def load_dataset(options: DataOptions, splits: Sequence[str], seed: int = 0) -> Dataset:
     """Load the given splits, warning of labels that were put right and raising ``UserError`` for any that cannot be.
 
     Asking for train and val where there is no val makes a seeded split; one split alone takes such a folder whole.
     """
     problems = Problems()
-    dataset = read_dataset(keys, problems, splits, seed)
+    dataset = read_dataset(options, problems, splits, seed)
     problems.report()
     return dataset
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from rstyolo.data.discovery.pairing import Pairing
+from rstyolo.data.discovery.pairing import LabelIndex
 from rstyolo.data.discovery.spec import DatasetSpec
 from rstyolo.data.formats.base import Annotation
 from rstyolo.data.labels.classes import ClassIndex, names_from_labels
@@ -46,7 +46,7 @@ class _Entry:
 
     image: Path
     header: Header
-    records: list[Annotation]
+    annotations: list[Annotation]
 
 
 def _sound_headers(images: Sequence[Path], problems: Problems) -> dict[Path, Header]:
@@ -79,7 +79,7 @@ def _batches(entries: Iterable[_Entry]) -> Iterator[list[_Entry]]:
     batch, count = [], 0
     for entry in entries:
         batch.append(entry)
-        count += sum(len(record.corners) for record in entry.records)
+        count += sum(len(annotation.corners) for annotation in entry.annotations)
         if count >= _LABELS_AT_ONCE:
             yield batch
             batch, count = [], 0
@@ -87,26 +87,26 @@ def _batches(entries: Iterable[_Entry]) -> Iterator[list[_Entry]]:
 
 
 def _samples(entries: list[_Entry], index: ClassIndex, problems: Problems) -> Iterator[Sample]:
-    """Turn records into samples. The labels of many images are cleaned at once, for speed."""
-    records, parts, entry_numbers = [], [], []
+    """Turn annotations into samples. The labels of many images are cleaned at once, for speed."""
+    annotations, parts, entry_numbers = [], [], []
     for number, entry in enumerate(entries):
-        for record in entry.records:
-            for remark in record.remarks:
+        for annotation in entry.annotations:
+            for remark in annotation.remarks:
                 problems.add(ProblemKind.REMARK, remark)
             try:
-                corners = in_pixels(record, entry.image, entry.header, problems)
-                parts.append(Labels(corners, index.indices(record), record.ignored, record.track_ids))
+                corners = in_pixels(annotation, entry.image, entry.header, problems)
+                parts.append(Labels(corners, index.indices(annotation), annotation.ignored, annotation.track_ids))
             except UserError as error:
                 problems.add(ProblemKind.FAULT, error)
                 continue
-            records.append(record)
+            annotations.append(annotation)
             entry_numbers.append(number)
     counts = [len(part) for part in parts]
     first_rows = [0, *itertools.accumulate(counts)]
 
     def report(kind: ProblemKind, row: int) -> None:
         number = bisect.bisect(first_rows, row) - 1
-        problems.add(kind, records[number].locate(row - first_rows[number]))
+        problems.add(kind, annotations[number].locate(row - first_rows[number]))
 
     labels = Labels.concatenate(parts)
     entry_of_label = np.repeat(np.array(entry_numbers, int), counts)
@@ -118,20 +118,20 @@ def _samples(entries: list[_Entry], index: ClassIndex, problems: Problems) -> It
         yield Sample(entry.image, entry.header.width, entry.header.height, labels[start:end])
 
 
-def _without_images(spec: DatasetSpec, records: Sequence[Annotation]) -> Iterator[_Entry]:
-    for record in records:
-        if record.size and min(record.size) >= 1:
-            width, height = record.size
-            yield _Entry(spec.root / record.image_name, Header(round(width), round(height)), [record])
+def _without_images(spec: DatasetSpec, annotations: Sequence[Annotation]) -> Iterator[_Entry]:
+    for annotation in annotations:
+        if annotation.size and min(annotation.size) >= 1:
+            width, height = annotation.size
+            yield _Entry(spec.root / annotation.image_name, Header(round(width), round(height)), [annotation])
 
 
-def _has_boxes(records: Iterable[Annotation]) -> bool:
-    return any(len(record.corners) for record in records)
+def _has_boxes(annotations: Iterable[Annotation]) -> bool:
+    return any(len(annotation.corners) for annotation in annotations)
 
 
 def scan(spec: DatasetSpec, splits: dict[str, list[Path]], wanted: Sequence[str], problems: Problems) -> Scan:
     """Read the wanted splits. With no images at all, labels that state their images' sizes are read alone."""
-    pairing = Pairing(spec, splits, problems)
+    pairing = LabelIndex(spec, splits, problems)
     images = list(dict.fromkeys(image for split in wanted for image in splits[split]))
     headers = _sound_headers(images, problems)
     entries = [] if splits else list(_without_images(spec, pairing.unmatched))
@@ -143,21 +143,22 @@ def scan(spec: DatasetSpec, splits: dict[str, list[Path]], wanted: Sequence[str]
                 described.add(image)
             entries.append(_Entry(image, header, own or []))
             advance()
-    for record in pairing.unmatched if splits else ():
-        if len(record.corners):
-            problems.add(ProblemKind.NO_IMAGE, f"{record.file}: {record.image}")
+    for annotation in pairing.unmatched if splits else ():
+        if len(annotation.corners):
+            problems.add(ProblemKind.NO_IMAGE, f"{annotation.file}: {annotation.image}")
 
-    records = [record for entry in entries for record in entry.records]
-    other_records = []
-    if spec.names is None or not _has_boxes(records):
+    annotations = [annotation for entry in entries for annotation in entry.annotations]
+    other_annotations = []
+    if spec.names is None or not _has_boxes(annotations):
         others = {image for members in splits.values() for image in members} - set(images)
-        other_records = [record for image in sorted(others) for record in pairing.annotations(image) or ()]
+        other_annotations = [annotation for image in sorted(others) for annotation in pairing.annotations(image) or ()]
     names, name_file = spec.names, None
     if names is None:  # from every split, so that each gets the same indices whichever is asked for
         name_file = pairing.name_file()
-        names = names_from_labels(sorted(records + other_records, key=lambda record: str(record.file)), name_file)
+        by_file = sorted(annotations + other_annotations, key=lambda annotation: str(annotation.file))
+        names = names_from_labels(by_file, name_file)
     index = ClassIndex(names, name_file or spec.source)
-    headed = [record.headed for record in records if len(record.corners)]
+    headed = [annotation.headed for annotation in annotations if len(annotation.corners)]
     return Scan(
         samples={sample.image: sample for batch in _batches(entries) for sample in _samples(batch, index, problems)},
         names=names,
@@ -165,6 +166,6 @@ def scan(spec: DatasetSpec, splits: dict[str, list[Path]], wanted: Sequence[str]
         skipped=tuple(image for image in images if image not in headers),
         headed=2 * sum(headed) >= len(headed),
         format=pairing.format.name if pairing.format else None,
-        first_file=records[0].file if records else None,
-        has_boxes=_has_boxes(records + other_records),
+        first_file=annotations[0].file if annotations else None,
+        has_boxes=_has_boxes(annotations + other_annotations),
     )

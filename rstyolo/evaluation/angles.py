@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from rstyolo.data.records import Dataset
-from rstyolo.evaluation.matching import Assignment, GroundTruth, MatchingRules, RankedDetections
+from rstyolo.evaluation.matching import BestOverlaps, GroundTruth, MatchingRules, RankedDetections
 from rstyolo.evaluation.symmetry import angle_period
 from rstyolo.geometry.boxes import QUARTER_TURN, first_edge_heading, wrap
 from rstyolo.geometry.columns import Columns
@@ -50,10 +50,10 @@ class Matches(Columns):
 
 
 def measure_matches(
-    dataset: Dataset, truth: GroundTruth, found: RankedDetections, assignment: Assignment, rows: np.ndarray
+    dataset: Dataset, truth: GroundTruth, found: RankedDetections, best: BestOverlaps, rows: np.ndarray
 ) -> Matches:
-    """Compare the detections at ``rows`` with the labels that they are assigned to."""
-    labels, found = truth[assignment.label[rows]], found[rows]
+    """Compare the detections at ``rows`` with the labels that they overlap most."""
+    labels, found = truth[best.label[rows]], found[rows]
     length, width, true_theta = labels.boxes[:, 2:].T
     order = MatchingRules.of(dataset).symmetry[labels.classes]
 
@@ -64,14 +64,14 @@ def measure_matches(
     true_heading = np.where(has_front, first_edge_heading(labels.corners, labels.boxes), np.nan)
     heading_error = abs(wrap(found.heading - true_heading, angle_period(order, 1)))
 
-    offset = found.boxes[:, :2] - assignment.centre[rows]
+    offset = found.boxes[:, :2] - best.centre[rows]
     return Matches(
         image=labels.image,
         label=labels.row,
         detection=found.row,
         classes=labels.classes,
         conf=found.conf,
-        iou=assignment.iou[rows],
+        iou=best.iou[rows],
         strength=found.strength,
         theta_error=found.theta_error,
         heading_conf=found.heading_conf,

@@ -121,7 +121,7 @@ class Outcomes:
 
 
 @dataclass(frozen=True)
-class Assignment:
+class BestOverlaps:
     """For each ranked detection, the label that it overlaps most."""
 
     label: np.ndarray  # row in the ground truth, or −1
@@ -184,7 +184,9 @@ def _share_inside(polygons: np.ndarray, boxes: np.ndarray, iou: np.ndarray) -> n
     return shared_area / np.maximum(box_area, _ROUNDING)
 
 
-def assign(truth: GroundTruth, found: RankedDetections, rules: MatchingRules, by_class: bool = True) -> Assignment:
+def best_overlaps(
+    truth: GroundTruth, found: RankedDetections, rules: MatchingRules, by_class: bool = True
+) -> BestOverlaps:
     """Find the label that each detection overlaps most; of equal overlaps, the first."""
     outlines, label_of_outline = _with_equivalents(truth, rules.symmetry)
     outline, detection, iou = _overlaps(outlines, found, by_class)
@@ -197,28 +199,28 @@ def assign(truth: GroundTruth, found: RankedDetections, rules: MatchingRules, by
     claims = best_outline < len(outlines)
     claimed = best_outline[claims]
 
-    assignment = Assignment(
+    best = BestOverlaps(
         label=np.full(len(found), -1),
         iou=best_iou,
         centre=np.zeros((len(found), 2)),
         difficult=np.zeros(len(found), bool),
         in_ignored_region=np.zeros(len(found), bool),
     )
-    assignment.label[claims] = label_of_outline[claimed]
-    assignment.centre[claims] = outlines.boxes[claimed, :2]
-    assignment.difficult[claims] = outlines.ignored[claimed]
+    best.label[claims] = label_of_outline[claimed]
+    best.centre[claims] = outlines.boxes[claimed, :2]
+    best.difficult[claims] = outlines.ignored[claimed]
     if rules.protocol == "icdar":
         share = _share_inside(outlines.corners[outline], found.boxes[detection], iou)
         inside = outlines.ignored[outline] & (share > _IGNORED_SHARE + _ROUNDING)
-        assignment.in_ignored_region[detection[inside]] = True
-    return assignment
+        best.in_ignored_region[detection[inside]] = True
+    return best
 
 
 def confusion_matrix(truth: GroundTruth, found: RankedDetections, rules: MatchingRules) -> np.ndarray:
     """Count (predicted, true) classes of matches at IoU 0.5, whatever their class. The last index is background."""
-    assignment = assign(truth, found, rules, by_class=False)
-    outcomes = assignment.outcomes(THRESHOLDS[0])
-    matched = assignment.label[outcomes.true_positive]
+    best = best_overlaps(truth, found, rules, by_class=False)
+    outcomes = best.outcomes(THRESHOLDS[0])
+    matched = best.label[outcomes.true_positive]
     missed = ~truth.ignored
     missed[matched] = False
     background = len(rules.symmetry)

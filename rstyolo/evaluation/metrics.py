@@ -16,7 +16,7 @@ from rstyolo.evaluation.matching import (
     MatchingRules,
     Outcomes,
     RankedDetections,
-    assign,
+    best_overlaps,
     confusion_matrix,
 )
 from rstyolo.evaluation.precision_recall import PrecisionRecall, best_threshold, mean_at, threshold_for_precision
@@ -162,8 +162,8 @@ def evaluate(
     truth = GroundTruth.gather(samples)
     found = RankedDetections.gather(samples, detections)
     rules = MatchingRules.of(dataset)
-    assignment = assign(truth, found, rules)
-    outcomes = [assignment.outcomes(threshold) for threshold in THRESHOLDS]
+    best = best_overlaps(truth, found, rules)
+    outcomes = [best.outcomes(threshold) for threshold in THRESHOLDS]
 
     counted = truth[~truth.ignored]
     curves, aps = {}, {}
@@ -176,7 +176,7 @@ def evaluate(
     if conf is None:
         conf = DetectOptions.conf if best_conf is None else best_conf
 
-    matches = measure_matches(dataset, truth, found, assignment, np.flatnonzero(outcomes[_IOU_50].true_positive))
+    matches = measure_matches(dataset, truth, found, best, np.flatnonzero(outcomes[_IOU_50].true_positive))
     is_round = np.array([name in dataset.round for name in dataset.names], bool)
     oriented = matches[~is_round[matches.classes]]
     false_positives = found[outcomes[_IOU_50].false_positive & (found.conf >= conf)]

@@ -20,7 +20,7 @@ from rstyolo.visualize.frames import FramePainter
 if TYPE_CHECKING:
     from rstyolo.imagery.video.writer import VideoWriter
 
-_WINDOW = "rstyolo"
+_TITLE = "rstyolo"
 _IMAGE_MILLISECONDS = 1500
 _QUIT_KEYS = (27, ord("q"))
 
@@ -28,8 +28,8 @@ _QUIT_KEYS = (27, ord("q"))
 class DrawingWriter:
     """Saves ``<stem>.jpg`` for an image, and ``<stem>.mp4`` or its frames for a video, on other threads."""
 
-    def __init__(self, stack: ExitStack, folder: Path, painter: FramePainter, keys: PredictOptions) -> None:
-        self._folder, self._painter, self._keys = folder, painter, keys
+    def __init__(self, stack: ExitStack, folder: Path, painter: FramePainter, options: PredictOptions) -> None:
+        self._folder, self._painter, self._options = folder, painter, options
         self._videos: dict[str, VideoWriter] = {}
         self._any_order, self._in_order = BackgroundTasks(WORKERS), BackgroundTasks(1)
         stack.callback(self._close_videos)
@@ -46,7 +46,7 @@ class DrawingWriter:
         if frame.stem not in self._videos:
             if not frame.live:
                 self._close_videos()
-            fps = (frame.fps or USUAL_FPS) / self._keys.vid_stride
+            fps = (frame.fps or USUAL_FPS) / self._options.vid_stride
             self._videos[frame.stem] = VideoWriter(self._folder / f"{frame.stem}.mp4", frame.width, frame.height, fps)
         return self._videos[frame.stem]
 
@@ -55,13 +55,13 @@ class DrawingWriter:
         if frame.time is None:
             write_image(self._folder / f"{frame.stem}.jpg", picture)
             return
-        if self._keys.save:
+        if self._options.save:
             self._video_of(frame).write(picture, frame.time)
-        if self._keys.save_frames:
+        if self._options.save_frames:
             write_image(self._folder / f"{frame.stem}_frames/{frame.name}.jpg", picture)
 
     def __call__(self, frame: Frame, found: Detections) -> None:
-        if frame.time is None and not self._keys.save:
+        if frame.time is None and not self._options.save:
             return
         stands_alone = frame.time is None and found.id is None
         (self._any_order if stands_alone else self._in_order).submit(self._save, frame, found)
@@ -84,7 +84,7 @@ class Viewer:
         stack.callback(cv2.destroyAllWindows)
 
     def __call__(self, frame: Frame, found: Detections) -> None:
-        title = f"{_WINDOW} {frame.stem}" if frame.live else _WINDOW
+        title = f"{_TITLE} {frame.stem}" if frame.live else _TITLE
         if title not in self._windows:
             self._windows.add(title)
             cv2.namedWindow(title, cv2.WINDOW_NORMAL | cv2.WINDOW_KEEPRATIO)

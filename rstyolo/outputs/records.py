@@ -21,15 +21,10 @@ _BOX = ("cx", "cy", "w", "h")
 _OPTIONAL = ("id", "heading", "theta_error", "theta_unwrapped")
 _CORNERS = tuple(f"{axis}{number}" for number in range(1, 5) for axis in "xy")
 _WORLD = ("x", "y", "length", "width", "theta", "heading", "speed")
-_LATER = (
-    "time",
-    "heading_conf",
-    "speed",
-    "longitude",
-    "latitude",
-)  # after the corners, so that no earlier column moves
-CSV_COLUMNS = ("source", "frame", "class", "name", "conf", *_BOX, "theta", *_OPTIONAL, *_CORNERS, *_LATER)
-WORLD_COLUMNS = tuple(f"world_{name}" for name in _WORLD)
+_LATER = ("time", "heading_conf", "speed", "longitude", "latitude")
+_HEADER = ("source", "frame", "class", "name", "conf", *_BOX, "theta", *_OPTIONAL, *_CORNERS, *_LATER)
+"""New columns go at the end, since scripts may read them by position."""
+_WORLD_HEADER = tuple(f"world_{name}" for name in _WORLD)
 
 
 def _rows(columns: dict[str, np.ndarray | None]) -> list[dict[str, Any]]:
@@ -111,7 +106,7 @@ class CsvWriter:
         self._crs = crs
         self._file = stack.enter_context(open_text(folder / "predictions.csv"))
         self._names = [as_text(name) for name in names]
-        self._writer = csv.DictWriter(self._file, CSV_COLUMNS + WORLD_COLUMNS if calibrated else CSV_COLUMNS)
+        self._writer = csv.DictWriter(self._file, _HEADER + _WORLD_HEADER if calibrated else _HEADER)
         self._writer.writeheader()
 
     def __call__(self, frame: Frame, found: Detections) -> None:

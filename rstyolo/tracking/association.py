@@ -185,7 +185,7 @@ def _assign(rows: np.ndarray, columns: np.ndarray, cost: np.ndarray) -> np.ndarr
 
 
 @dataclass(frozen=True)
-class Matches:
+class Association:
     """Pairs of a track and a detection."""
 
     tracks: np.ndarray
@@ -193,7 +193,7 @@ class Matches:
     overlaps: np.ndarray  # whether the detection overlaps the track's expected box
 
 
-def associate(forecast: Forecast, found: Detections, settings: TrackerSettings, shift: complex = 0j) -> Matches:
+def associate(forecast: Forecast, found: Detections, settings: TrackerSettings, shift: complex = 0j) -> Association:
     """Pair tracks with detections. ``shift`` is a step that most tracks seem to have made together."""
     new_jump = settings.max_jump * np.sqrt(forecast.age).clip(1, 2)
     bounce = np.where(forecast.misses == 0, 2 * abs(forecast.travel), 0)
@@ -218,4 +218,4 @@ def associate(forecast: Forecast, found: Detections, settings: TrackerSettings, 
     allowed &= ~is_weak | (forecast.is_confirmed[rows] & (misses <= _WEAK_MISSES))
     pairs = np.flatnonzero(allowed)
     pairs = pairs[_assign(rows[pairs], columns[pairs], cost[pairs])]
-    return Matches(rows[pairs], columns[pairs], overlaps[pairs])
+    return Association(rows[pairs], columns[pairs], overlaps[pairs])

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-WINDOW = 1.0  # seconds of positions that give a speed
+SPEED_SECONDS = 1.0  # the positions of this last stretch of time give a speed
 _LEAST_FRAMES = 3  # where frames are further apart than that
 _CUT_WEIGHT = 1e-5  # a box that the frame's edge cuts moves at half the object's speed
 _SIGNIFICANT = 3.0  # standard errors, from which a change of speed is believed
@@ -67,7 +67,7 @@ class Speedometer:
             self._history.clear()
         order = np.argsort(ids)
         self._history.append(_Sighting(time, ids[order], points[order], np.where(is_cut, _CUT_WEIGHT, 1.0)[order]))
-        while len(self._history) > _LEAST_FRAMES and self._history[0].time < time - WINDOW - 1e-6:
+        while len(self._history) > _LEAST_FRAMES and self._history[0].time < time - SPEED_SECONDS - 1e-6:
             self._history.popleft()
         paths = np.zeros((len(self._history), len(ids)), complex)
         weights = np.zeros(paths.shape)

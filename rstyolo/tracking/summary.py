@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from rstyolo.geometry.projective import project
 from rstyolo.inference.frames import Frame
 from rstyolo.structures.detections import Detections
-from rstyolo.tracking.speed import WINDOW
+from rstyolo.tracking.speed import SPEED_SECONDS
 from rstyolo.tracking.zones import Passage, Zones
 
 _LEAST_STEP = 0.5  # lengths; smaller steps would add the boxes' jitter to the distance
@@ -133,7 +133,7 @@ def _add_frame(tracks: list[TrackSummary], frame: Frame, found: Detections) -> N
         track.frames += 1
         track.end_time = frame.time
         track.class_scores[int(found.cls[row])] += float(found.conf[row])
-        is_settled = (frame.time or 0.0) - (track.start_time or 0.0) >= WINDOW
+        is_settled = (frame.time or 0.0) - (track.start_time or 0.0) >= SPEED_SECONDS
         point, (length, width) = complex(x[row], y[row]), found.xywhr[row, 2:4].tolist()
         speed = math.nan if found.speed is None else float(found.speed[row])
         track.pixels.add(point, length, width, speed, is_settled)

@@ -13,7 +13,7 @@ from rstyolo.geometry.projective import project
 from rstyolo.imagery.video.base import USUAL_FPS
 from rstyolo.inference.frames import Frame
 from rstyolo.structures.detections import Detections
-from rstyolo.tracking.association import Forecast, Matches, associate, common_shift
+from rstyolo.tracking.association import Association, Forecast, associate, common_shift
 from rstyolo.tracking.camera_motion import CameraMotion
 from rstyolo.tracking.settings import TrackerSettings
 from rstyolo.tracking.speed import Speedometer
@@ -47,8 +47,8 @@ class Tracker:
         for track in self._tracks:
             track.advance(frames)
         forecast, shift = self._follow_camera(frame, found)
-        matches = associate(forecast, found, self._settings, shift)
-        seen = self._update_tracks(found, matches)
+        association = associate(forecast, found, self._settings, shift)
+        seen = self._update_tracks(found, association)
         self._tracks = [track for track in self._tracks if self._is_alive(track, frame)]
         self._previous = replace(frame, pixels=None)
         frame.motion = self._to_first_frame
@@ -92,12 +92,12 @@ class Tracker:
             track.transform(centre, factor)
         self._tracks = list(itertools.compress(self._tracks, np.isfinite(factors)))
 
-    def _update_tracks(self, found: Detections, matches: Matches) -> dict[int, Track]:
+    def _update_tracks(self, found: Detections, association: Association) -> dict[int, Track]:
         """Continue and start tracks. Returns the confirmed ones of this frame, by their detections' indices."""
         for track in self._tracks:
             track.misses += 1
-        continued = dict(zip(matches.detections.tolist(), matches.tracks.tolist(), strict=True))
-        overlapping = set(matches.detections[matches.overlaps].tolist())
+        continued = dict(zip(association.detections.tolist(), association.tracks.tolist(), strict=True))
+        overlapping = set(association.detections[association.overlaps].tolist())
         least_new_score = max(self._settings.new_track_thresh, self._settings.track_high_thresh)
         seen = {}
         for index, (box, conf, class_index) in enumerate(

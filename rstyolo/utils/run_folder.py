@@ -21,7 +21,7 @@ from rstyolo.utils.files import DEFAULT_PROJECT, new_run_folder, normalize_name
 
 RECORD = ".rstyolo-files.jsonl"
 
-Outputs = Sequence[str] | Callable[[str], bool]
+PathFilter = Sequence[str] | Callable[[str], bool]
 """Paths inside a run folder, at most three levels deep and with ``/``: glob patterns, or a test of a path."""
 
 _CHECKED_BYTES = 2**20  # all of a label file; in a larger file the size shows a change
@@ -76,11 +76,11 @@ def _checksum(path: Path) -> str:
     return f"{path.stat().st_size}-{zlib.crc32(_head(path)):x}" if path.is_file() else "none"
 
 
-def _as_test(outputs: Outputs) -> Callable[[str], object]:
-    if callable(outputs):
-        return outputs
-    pattern = re.compile("|".join(fnmatch.translate(normalize_name(each)) for each in outputs))
-    levels = {each.count("/") for each in outputs}  # so that *.png does not reach into the user's folders
+def _as_test(paths: PathFilter) -> Callable[[str], object]:
+    if callable(paths):
+        return paths
+    pattern = re.compile("|".join(fnmatch.translate(normalize_name(each)) for each in paths))
+    levels = {each.count("/") for each in paths}  # so that *.png does not reach into the user's folders
     return lambda name: name.count("/") in levels and pattern.match(normalize_name(name))
 
 
@@ -117,7 +117,7 @@ def _set_aside(folder: Path, names: list[str]) -> None:
     console.note(f"The files of the earlier run are now in {backup}")
 
 
-def _clear(folder: Path, writes: Outputs, outdates: Outputs, reads: Iterable[Path]) -> None:
+def _clear(folder: Path, writes: PathFilter, outdates: PathFilter, reads: Iterable[Path]) -> None:
     """Delete our outputs of earlier runs. Before anything is touched, refuse if a user's file is in the way."""
     will_write, is_outdated = _as_test(writes), _as_test(outdates)
     if _predates_records(folder):
@@ -155,7 +155,7 @@ def _clear(folder: Path, writes: Outputs, outdates: Outputs, reads: Iterable[Pat
 
 
 @contextmanager
-def recording(folder: Path, writes: Outputs) -> Iterator[Path]:
+def recording(folder: Path, writes: PathFilter) -> Iterator[Path]:
     """Note as ours the files among ``writes`` when the block ends. A resumed run uses this in its own folder."""
     started, will_write = time.time(), _as_test(writes)
     _append(folder, {"started": started})
@@ -169,7 +169,12 @@ def recording(folder: Path, writes: Outputs) -> Iterator[Path]:
 
 @contextmanager
 def run_folder(
-    project: str | None, name: str, exist_ok: bool, writes: Outputs, outdates: Outputs = (), reads: Iterable[Path] = ()
+    project: str | None,
+    name: str,
+    exist_ok: bool,
+    writes: PathFilter,
+    outdates: PathFilter = (),
+    reads: Iterable[Path] = (),
 ) -> Iterator[Path]:
     """Yield the folder of a new run, free of stale outputs. Write all of the run's files inside the block.
 

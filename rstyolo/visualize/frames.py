@@ -35,8 +35,10 @@ class _VideoState:
 class FramePainter:
     """Draws frames. Those of a video, and tracked images, must come in order."""
 
-    def __init__(self, names: Sequence[str], keys: Outputs, zones: Callable[[Frame], Outlines] | None = None) -> None:
-        self._names, self._keys, self._zones = names, keys, zones
+    def __init__(
+        self, names: Sequence[str], options: Outputs, zones: Callable[[Frame], Outlines] | None = None
+    ) -> None:
+        self._names, self._options, self._zones = names, options, zones
         self._videos: dict[str, _VideoState] = {}
 
     def _state_of(self, frame: Frame, found: Detections) -> _VideoState:
@@ -49,20 +51,20 @@ class FramePainter:
     def __call__(self, frame: Frame, found: Detections) -> np.ndarray:
         """Return a frame, or a scene's preview, with its detections on it."""
         assert frame.pixels is not None
-        keys, state, image = self._keys, self._state_of(frame, found), frame.pixels
+        options, state, image = self._options, self._state_of(frame, found), frame.pixels
         gain = image.shape[1] / frame.width
-        shown = found.scaled(gain) if keys.show_boxes else found[:0]
+        shown = found.scaled(gain) if options.show_boxes else found[:0]
         sizes = state.sizes or (default_line_width(image.shape, shown), FONT_SHARE * caption_height(image.shape, shown))
         if len(shown):
             state.sizes = sizes
-        line_width, font_size = keys.line_width or sizes[0], keys.font_size or sizes[1]
+        line_width, font_size = options.line_width or sizes[0], options.font_size or sizes[1]
         if frame.motion is not None:
             image = image.copy()
             if self._zones:
                 _draw_zones(image, {name: points * gain for name, points in self._zones(frame).items()})
-            if keys.show_boxes:
+            if options.show_boxes:
                 _draw_trails(image, _extend_trails(state, frame, found), gain, line_width)
-        return draw(image, shown, self._names, line_width, keys.show_labels, keys.show_conf, font_size=font_size)
+        return draw(image, shown, self._names, line_width, options.show_labels, options.show_conf, font_size=font_size)
 
 
 def _extend_trails(state: _VideoState, frame: Frame, found: Detections) -> dict[int, np.ndarray]:

@@ -29,7 +29,7 @@ def _described_twice(image: Path, first: Path, second: Path) -> UserError:
     return UserError(f"{first} and {second} both describe {image.name}: {advice}")
 
 
-class Pairing:
+class LabelIndex:
     """Finds the labels of a dataset's images. A file that is named after one image is read only when asked for."""
 
     def __init__(self, spec: DatasetSpec, splits: dict[str, list[Path]], problems: Problems) -> None:

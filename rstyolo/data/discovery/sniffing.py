@@ -12,7 +12,7 @@ from rstyolo.data.discovery.label_files import FileGroup, LabelFiles
 from rstyolo.data.discovery.spec import DatasetSpec
 from rstyolo.data.formats.base import LabelFile
 from rstyolo.data.formats.documents import read_content
-from rstyolo.data.formats.registry import TEXT_SUFFIXES, Format, format_named, recognise
+from rstyolo.data.formats.registry import TEXT_SUFFIXES, LabelFormat, format_named, recognise
 from rstyolo.data.formats.rows import first_line
 from rstyolo.data.formats.yolo import choose_dialect
 from rstyolo.data.problems import ProblemKind, Problems
@@ -26,7 +26,7 @@ _NOT_LABELS = re.compile(r"(classes|labels|readme.*|license|notes|train|val|vali
 class SharedFile(NamedTuple):
     """A file that describes many images."""
 
-    format: Format
+    format: LabelFormat
     file: LabelFile
 
 
@@ -34,13 +34,13 @@ class SharedFile(NamedTuple):
 class ChosenLabels:
     """The one format that is read, and its files."""
 
-    format: Format | None
+    format: LabelFormat | None
     groups: list[FileGroup]
     shared_files: list[LabelFile]
 
 
 class _Vote(NamedTuple):
-    format: Format | None
+    format: LabelFormat | None
     contents: list[Any]  # of the files that were recognised
     complaints: list[str]  # about those that were not
 
@@ -57,7 +57,7 @@ def _not_understood(path: Path) -> str:
 def _vote(group: FileGroup) -> _Vote:
     """Let a few files vote, so that one damaged file is reported rather than believed."""
     files = list(group.files.values())
-    votes: Counter[Format] = Counter()
+    votes: Counter[LabelFormat] = Counter()
     contents = []
     complaints = []
     for paths in (evenly_spaced(files, _FILES_SNIFFED), files):  # all of them, if the few were empty
@@ -122,13 +122,13 @@ class FormatChooser:
                 chosen = format_named(dialect)
         return ChosenLabels(chosen, groups, shared_files)
 
-    def _format_as_in_ultralytics(self) -> Format | None:
+    def _format_as_in_ultralytics(self) -> LabelFormat | None:
         """A YAML with YOLO labels in the usual place means those, whatever other exports lie about."""
         yolo = format_named("yolo")
         usual = (vote.format for group, vote in self._votes.items() if group.in_ultralytics_folder)
         return yolo if self._spec.from_yaml and yolo in usual else None
 
-    def _format_of_empty_files(self) -> Format | None:
+    def _format_of_empty_files(self) -> LabelFormat | None:
         """Text files without a row say that their images are empty, in whichever format."""
         votes = [vote for group, vote in self._votes.items() if group.suffix == ".txt"]
         is_in_doubt = self._damaged or any(vote.complaints for vote in self._votes.values())
@@ -157,7 +157,7 @@ class FormatChooser:
                 self._unknown.append(_not_understood(path))
         return shared
 
-    def _groups_of(self, chosen: Format) -> list[FileGroup]:
+    def _groups_of(self, chosen: LabelFormat) -> list[FileGroup]:
         """Return the groups to read in a format. Where no group was told to be in it, the user knows better."""
         fitting = {group: vote.format for group, vote in self._votes.items() if group.suffix in chosen.suffixes}
         recognised = [group for group, known in fitting.items() if known and _same_files(chosen, known)]
@@ -182,6 +182,6 @@ class FormatChooser:
                 self._problems.add(ProblemKind.FAULT if was_named else ProblemKind.REMARK, complaint)
 
 
-def _same_files(chosen: Format, recognised: Format) -> bool:
+def _same_files(chosen: LabelFormat, recognised: LabelFormat) -> bool:
     """Tell whether files that were recognised as one format are those of another, such as yolo and yolo-pixels."""
     return chosen.name == recognised.name or chosen.name.startswith(f"{recognised.name}-")

@@ -152,16 +152,16 @@ def _describe(written: str | None, place: Path | None) -> DatasetSpec:
     raise UserError(f"data={written} cannot be used: unpack it if it is an archive, and give {choices}")
 
 
-def find_spec(keys: DataOptions) -> DatasetSpec:
+def find_spec(options: DataOptions) -> DatasetSpec:
     """Describe the dataset that the keys name. A key overrules the YAML's."""
-    spec = _describe(keys.data, absolute(keys.path) if keys.path else None)
+    spec = _describe(options.data, absolute(options.path) if options.path else None)
     spec = replace(
         spec,
-        labels=keys.labels or spec.labels,
-        class_field=keys.class_field or spec.class_field,
-        crs=keys.crs or spec.crs,
-        aoi=absolute(keys.aoi) if keys.aoi else spec.aoi,
-        vid_stride=keys.vid_stride,
+        labels=options.labels or spec.labels,
+        class_field=options.class_field or spec.class_field,
+        crs=options.crs or spec.crs,
+        aoi=absolute(options.aoi) if options.aoi else spec.aoi,
+        vid_stride=options.vid_stride,
     )
     if spec.crs:
         parse_crs(spec.crs)

@@ -96,40 +96,42 @@ def _polygons(file: LabelFile, layer: "Layer", remarks: list[str]) -> list[Shape
 
 
 def _on_image(
-    file: LabelFile, layer: "Layer", shapes: list[Shape], envelopes: np.ndarray, place: Georeference
+    file: LabelFile, layer: "Layer", shapes: list[Shape], envelopes: np.ndarray, georeference: Georeference
 ) -> dict[int, Shape]:
     """Return the shapes that reach into an image, with four corners in its pixels, by their index."""
     from rstyolo.data.formats.layers import footprint, to_pixels
 
-    near = np.unique(overlapping_pairs(envelopes, footprint(place, layer.crs))[0]).tolist()
+    near = np.unique(overlapping_pairs(envelopes, footprint(georeference, layer.crs))[0]).tolist()
     if not near:
         return {}
     outlines = [shapes[index].corners for index in near]
-    pixels = to_pixels(np.concatenate(outlines), layer.crs, place)
+    pixels = to_pixels(np.concatenate(outlines), layer.crs, georeference)
     outlines = np.split(pixels, np.cumsum([len(outline) for outline in outlines])[:-1])
     corners = [
         clockwise(polygon_corners(file, shapes[index].location, outline))
         for index, outline in zip(near, outlines, strict=True)
     ]
-    whole_image = np.array([place.width / 2, place.height / 2, place.width, place.height, 0])
+    whole_image = np.array(
+        [georeference.width / 2, georeference.height / 2, georeference.width, georeference.height, 0]
+    )
     overlaps = polygon_iou(np.array(corners), np.tile(whole_image, (len(corners), 1)))
     centre_inside = (abs(np.mean(corners, axis=1) - whole_image[:2]) < whole_image[:2]).all(1)
-    reaches = centre_inside | (overlaps * place.width * place.height > 0.01)
+    reaches = centre_inside | (overlaps * georeference.width * georeference.height > 0.01)
     return {near[row]: shapes[near[row]]._replace(corners=corners[row]) for row in np.flatnonzero(reaches)}
 
 
 def _georeferences(file: LabelFile, remarks: list[str]) -> dict[Path, Georeference]:
-    places = {}
+    georeferences = {}
     causes = []
     for image in file.images:
         try:
-            places[image] = read_georeference(image, file.crs)
+            georeferences[image] = read_georeference(image, file.crs)
         except UserError as error:
             causes.append(str(error))
-    if not places:
+    if not georeferences:
         raise file.error("features", f"there is no image to lay them on. {causes[0] if causes else ''}".strip())
     remarks += [f"{file.path} cannot label this image: {cause}" for cause in causes]
-    return places
+    return georeferences
 
 
 def read(file: LabelFile) -> list[Annotation]:
@@ -143,8 +145,8 @@ def read(file: LabelFile) -> list[Annotation]:
     headed = file.path.suffix.lower() != ".shp"  # a Shapefile reverses outlines, to make them all clockwise
     unplaced = set(range(len(shapes)))
     annotations = []
-    for image, place in _georeferences(file, remarks).items():
-        own = _on_image(file, layer, shapes, envelopes, place)
+    for image, georeference in _georeferences(file, remarks).items():
+        own = _on_image(file, layer, shapes, envelopes, georeference)
         unplaced -= own.keys()
         if own or len(file.images) == 1:
             annotations.append(from_shapes(file, own.values(), image=str(image), headed=headed, remarks=remarks))
@@ -166,10 +168,10 @@ def write_geojson(split: Split) -> str:
     for image in split.images:
         if image.video:
             raise UserError(f"{image.video} is a video, and to=geojson needs georeferenced images")
-        place = read_georeference(image.sample.image, split.crs)
-        corners = reproject(place.to_map(image.sample.labels.corners), place.crs, LON_LAT)
+        georeference = read_georeference(image.sample.image, split.crs)
+        corners = reproject(georeference.to_map(image.sample.labels.corners), georeference.crs, LON_LAT)
         if np.isnan(corners).any():
-            raise UserError(f"{image.sample.image}: {place.crs.name} puts some of its boxes off the Earth")
+            raise UserError(f"{image.sample.image}: {georeference.crs.name} puts some of its boxes off the Earth")
         features = [
             {"type": "Feature", "properties": _properties(label), "geometry": geometry}
             for label, geometry in zip(split.labels(image), geojson_geometries(corners), strict=True)

@@ -177,13 +177,13 @@ def polygons_of(geometry: Any, crs: pyproj.CRS) -> list[shapely.Polygon]:
     return [part for part in shapely.get_parts(joined) if isinstance(part, shapely.Polygon)]
 
 
-def footprint(place: Georeference, crs: pyproj.CRS) -> np.ndarray:
+def footprint(georeference: Georeference, crs: pyproj.CRS) -> np.ndarray:
     """Return (K, 4) x0, y0, x1, y1 in a CRS, round an image and a margin. In degrees, also at ±360."""
-    width, height = place.width, place.height
+    width, height = georeference.width, georeference.height
     margin = _MARGIN * max(width, height)
     border = shapely.box(-margin, -margin, width + margin, height + margin)
     pixels = shapely.get_coordinates(shapely.segmentize(border, border.length / _POINTS_ALONG_AN_OUTLINE))
-    points = reproject(place.to_map(pixels), place.crs, crs)
+    points = reproject(georeference.to_map(pixels), georeference.crs, crs)
     points = points[np.isfinite(points).all(1)]
     if not len(points):
         return np.zeros((0, 4))
@@ -194,13 +194,13 @@ def footprint(place: Georeference, crs: pyproj.CRS) -> np.ndarray:
     return np.array([envelope + np.array([turn, 0, turn, 0]) for turn in turns])
 
 
-def to_pixels(points: np.ndarray, crs: pyproj.CRS, place: Georeference) -> np.ndarray:
+def to_pixels(points: np.ndarray, crs: pyproj.CRS, georeference: Georeference) -> np.ndarray:
     """Return (N, 2) points of a CRS in an image's pixels."""
-    on_map = reproject(points, crs, place.crs)
-    if place.crs.is_geographic:
-        centre = place.to_map(np.array([place.width, place.height]) / 2)
+    on_map = reproject(points, crs, georeference.crs)
+    if georeference.crs.is_geographic:
+        centre = georeference.to_map(np.array([georeference.width, georeference.height]) / 2)
         on_map = near_longitude(on_map, centre[0])
-    return place.to_pixels(on_map)
+    return georeference.to_pixels(on_map)
 
 
 def read_area(layer: Path, image: Path, crs: str | None = None) -> shapely.Geometry:
@@ -214,14 +214,14 @@ def read_area(layer: Path, image: Path, crs: str | None = None) -> shapely.Geome
     polygons = [part for geometry in features.geometries for part in polygons_of(geometry, features.crs)]
     if not polygons:
         raise UserError(f"{layer} holds no polygon")
-    place = read_georeference(image, crs)
+    georeference = read_georeference(image, crs)
     whole = shapely.union_all(shapely.make_valid(polygons))
     pieces = []
-    for envelope in footprint(place, features.crs):
+    for envelope in footprint(georeference, features.crs):
         window = shapely.box(*envelope)
         near = shapely.segmentize(whole.intersection(window), window.length / _POINTS_ALONG_AN_OUTLINE)
-        pieces.append(shapely.transform(near, lambda points: to_pixels(points, features.crs, place)))
+        pieces.append(shapely.transform(near, lambda points: to_pixels(points, features.crs, georeference)))
     parts = shapely.get_parts(shapely.get_parts(shapely.make_valid(pieces)))
     area = shapely.union_all([part for part in parts if isinstance(part, shapely.Polygon)])
-    on_image = area.intersection(shapely.box(0, 0, place.width, place.height))
+    on_image = area.intersection(shapely.box(0, 0, georeference.width, georeference.height))
     return area if on_image.area else shapely.Polygon()

@@ -31,7 +31,7 @@ _JSON = (".json",)
 
 
 @dataclass(frozen=True)
-class Format:
+class LabelFormat:
     """One kind of label file."""
 
     name: str
@@ -54,28 +54,32 @@ class Format:
 
 _YOLO_CONVENTIONS = (*ANGLE_CONVENTIONS, "cos-sin", "cos-sin-anticlockwise")
 
-FORMATS: tuple[Format, ...] = (
-    Format("paddleocr", _TXT, scene_text.recognises_paddleocr, scene_text.read_paddleocr, many_images=True),
-    Format("dota", _TXT, dota.recognises, dota.read, dota.write),
-    Format("icdar", _TXT, scene_text.recognises_icdar, scene_text.read_icdar, conventions=("polygon",)),
-    Format("ucas-aod", _TXT, dota.recognises_ucas, dota.read_ucas),
-    Format("labelimg-obb", _TXT, yolo.recognises_labelimg, yolo.read_labelimg),
-    Format("yolo", _TXT, yolo.recognises, yolo.read, yolo.write, conventions=_YOLO_CONVENTIONS),
-    Format("yolo-detect", _TXT, None, yolo.read_upright),
-    Format("yolo-polygon", _TXT, None, yolo.read_polygons),
-    Format("yolo-pixels", _TXT, None, yolo.read_pixels),
-    Format("msra", (".gt",), scene_text.recognises_msra, scene_text.read_msra),
-    Format("hrsc", _XML, hrsc.recognises, hrsc.read),
-    Format("voc", _XML, voc.recognises, voc.read, conventions=ANGLE_CONVENTIONS),
-    Format(
+FORMATS: tuple[LabelFormat, ...] = (
+    LabelFormat("paddleocr", _TXT, scene_text.recognises_paddleocr, scene_text.read_paddleocr, many_images=True),
+    LabelFormat("dota", _TXT, dota.recognises, dota.read, dota.write),
+    LabelFormat("icdar", _TXT, scene_text.recognises_icdar, scene_text.read_icdar, conventions=("polygon",)),
+    LabelFormat("ucas-aod", _TXT, dota.recognises_ucas, dota.read_ucas),
+    LabelFormat("labelimg-obb", _TXT, yolo.recognises_labelimg, yolo.read_labelimg),
+    LabelFormat("yolo", _TXT, yolo.recognises, yolo.read, yolo.write, conventions=_YOLO_CONVENTIONS),
+    LabelFormat("yolo-detect", _TXT, None, yolo.read_upright),
+    LabelFormat("yolo-polygon", _TXT, None, yolo.read_polygons),
+    LabelFormat("yolo-pixels", _TXT, None, yolo.read_pixels),
+    LabelFormat("msra", (".gt",), scene_text.recognises_msra, scene_text.read_msra),
+    LabelFormat("hrsc", _XML, hrsc.recognises, hrsc.read),
+    LabelFormat("voc", _XML, voc.recognises, voc.read, conventions=ANGLE_CONVENTIONS),
+    LabelFormat(
         "cvat", _XML, cvat.recognises, cvat_tracks.read, cvat.write, many_images=True, conventions=ANGLE_CONVENTIONS
     ),
-    Format("label-studio", _JSON, label_studio.recognises, label_studio.read, label_studio.write, many_images=True),
-    Format("x-anylabeling", _JSON, labelme.recognises, labelme.read, labelme.write, conventions=ANGLE_CONVENTIONS),
-    Format("coco", _JSON, coco.recognises, coco.read, coco.write, many_images=True, conventions=coco.CONVENTIONS),
-    Format("geojson", (".geojson", ".json"), gis.recognises_geojson, gis.read, gis.write_geojson, many_images=True),
-    Format("geopackage", (".gpkg",), gis.recognises_binary, gis.read, many_images=True),
-    Format("shapefile", (".shp",), gis.recognises_binary, gis.read, many_images=True),
+    LabelFormat(
+        "label-studio", _JSON, label_studio.recognises, label_studio.read, label_studio.write, many_images=True
+    ),
+    LabelFormat("x-anylabeling", _JSON, labelme.recognises, labelme.read, labelme.write, conventions=ANGLE_CONVENTIONS),
+    LabelFormat("coco", _JSON, coco.recognises, coco.read, coco.write, many_images=True, conventions=coco.CONVENTIONS),
+    LabelFormat(
+        "geojson", (".geojson", ".json"), gis.recognises_geojson, gis.read, gis.write_geojson, many_images=True
+    ),
+    LabelFormat("geopackage", (".gpkg",), gis.recognises_binary, gis.read, many_images=True),
+    LabelFormat("shapefile", (".shp",), gis.recognises_binary, gis.read, many_images=True),
 )
 """In the order in which they are tried: those that are easier to tell come first."""
 
@@ -99,7 +103,7 @@ _ALIASES = {
 }
 
 
-def format_named(name: str) -> Format:
+def format_named(name: str) -> LabelFormat:
     """Return the format, with its convention if it has one, that ``labels=`` names."""
     wanted = name.lower().replace("_", "-")
     wanted = _ALIASES.get(wanted, wanted)
@@ -112,7 +116,7 @@ def format_named(name: str) -> Format:
     raise UserError(f"labels={name} is not a format: choose from {', '.join(known.name for known in FORMATS)}")
 
 
-def recognise(path: Path, content: Any) -> Format | None:
+def recognise(path: Path, content: Any) -> LabelFormat | None:
     """Tell a file's format from its suffix and content."""
     for known in FORMATS:
         if path.suffix.lower() in known.suffixes and known.recognises and known.recognises(content):
