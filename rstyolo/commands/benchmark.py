@@ -81,8 +81,12 @@ def _of_checkpoint(options: BenchmarkOptions, folder: Path) -> Iterator[Trial]:
         if not usable and not options.format:  # one that was asked for says why it cannot run
             continue
         usable = usable or device
-        key, narrow = ("int8", "int8") if usable == "cpu" else ("half", "float16")
-        for precision in ("float32", narrow) if key in target.keys else ("float32",):
+        precisions = ["float32"]
+        if usable == "cpu" and "int8" in target.keys:
+            precisions.append("int8")
+        elif usable != "cpu" and "half" in target.keys:
+            precisions.append("float16")
+        for precision in precisions:
             path = _exported(name, precision, usable, options, folder)
             yield from _trials(target.backend, path, precision, usable, options)
 

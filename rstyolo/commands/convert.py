@@ -199,12 +199,12 @@ def _write(source: _Input, root: Path, options: ConvertOptions) -> None:
 def run(options: ConvertOptions) -> ConvertResult:
     """Write a dataset, or predictions on its images, in another format. The folder appears whole or not at all."""
     out = Path(options.out).expanduser() if options.out else None
-    if out and out.exists() and not (out.is_dir() and not any(out.iterdir())):
+    if out and out.exists() and (not out.is_dir() or any(out.iterdir())):
         raise UserError(f"out={out} already holds something, and nothing is overwritten: name a new folder")
     if options.conf and not options.predictions:
         raise UserError("conf= goes with predictions=")
     with console.verbosity(options.verbose):
-        folder = out or new_run_folder(None, "convert", False)
+        folder = out or new_run_folder(None, "convert", exist_ok=False)
         try:
             with atomic_folder(folder) as root:
                 source = _read(options, root)

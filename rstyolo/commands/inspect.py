@@ -25,7 +25,8 @@ from rstyolo.utils.errors import UserError
 from rstyolo.utils.files import unique_names
 from rstyolo.utils.run_folder import run_folder
 from rstyolo.utils.sampling import evenly_spaced
-from rstyolo.visualize.plots.labels import as_detections, draw_scaled, input_gains, plot_labels, shrunk_image
+from rstyolo.visualize.plots.labels import input_gains, plot_labels
+from rstyolo.visualize.samples import as_detections, draw_scaled, shrunk_image
 from rstyolo.visualize.sheets import sheet
 
 _THIN_SHARE = 0.1  # a class with more of its boxes too thin is reported

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from rstyolo.commands.predict_totals import Totals, by_class
 from rstyolo.inference.frames import Frame
 from rstyolo.inference.pipeline import Pipeline
 from rstyolo.inference.runner import Results, Runner
@@ -47,7 +48,8 @@ class Prediction:
 
     def results(self, pixels: bool = False) -> Results:
         """Yield each frame with its detections. With ``pixels``, a scene has its preview even if none is saved."""
-        runner = Runner(self.pipeline, self.sources, self.options, pixels or self.options.save or self.options.show)
+        previews = pixels or self.options.save or self.options.show
+        runner = Runner(self.pipeline, self.sources, self.options, previews)
         self.skipped = runner.skipped
         with ExitStack() as stack, suppress(WindowClosed):
             sinks = self._open_sinks(stack)
@@ -89,8 +91,16 @@ class Prediction:
         if options.save_txt:
             writers.append(TxtWriter(folder, names, options.save_conf))
         if wants_maps:
-            formats = {"geojson": options.save_geojson, "geopackage": options.save_gpkg}
-            writers.append(MapWriter(stack, folder, names, **formats, crs=options.crs, skipped=self.skipped))
+            maps = MapWriter(
+                stack,
+                folder,
+                names,
+                geojson=options.save_geojson,
+                geopackage=options.save_gpkg,
+                crs=options.crs,
+                skipped=self.skipped,
+            )
+            writers.append(maps)
         if options.save_crop:
             writers.append(CropWriter(folder, names))
         if options.save or options.save_frames:
@@ -106,43 +116,15 @@ class Prediction:
         reused = Path(options.project or DEFAULT_PROJECT, name).expanduser().resolve()
         if options.exist_ok and any(parent.resolve() == reused for parent in {file.parent for file in files}):
             raise UserError(f"the results would overwrite the sources in {reused}: choose another name=")
-        folder = run_folder(options.project, name, options.exist_ok, outputs.is_written, outputs.is_outdated, files)
+        folder = run_folder(
+            options.project,
+            name,
+            options.exist_ok,
+            writes=outputs.is_written,
+            outdates=outputs.is_outdated,
+            reads=files,
+        )
         return stack.enter_context(folder)
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count or 'no'} {noun}" if count == 1 else f"{count or 'no'} {noun}s"
-
-
-def _by_class(counts: Counter[int], noun: str, names: Sequence[str]) -> str:
-    """Return a text such as "3 objects (ship: 2, plane: 1)". Users' class names get no plural."""
-    classes = ", ".join(f"{names[index]}: {count}" for index, count in counts.most_common())
-    return f"{_counted(counts.total(), noun)} ({classes})" if counts else _counted(0, noun)
-
-
-@dataclass
-class _Totals:
-    """What a run has found so far."""
-
-    names: Sequence[str]
-    noun: str
-    images: int = 0
-    frames: int = 0
-    objects: Counter[int] = field(default_factory=Counter)
-    track_classes: dict[int, int] = field(default_factory=dict)  # the latest, by id
-
-    def add(self, frame: Frame, found: Detections) -> None:
-        self.images += frame.index is None
-        self.frames += frame.index is not None
-        if found.id is None:
-            self.objects.update(found.cls.tolist())
-        else:
-            self.track_classes.update(zip(found.id.tolist(), found.cls.tolist(), strict=True))
-
-    def sentence(self, seconds: float) -> str:
-        found = _by_class(self.objects + Counter(self.track_classes.values()), self.noun, self.names)
-        read = (_counted(count, noun) for count, noun in ((self.images, "image"), (self.frames, "frame")) if count)
-        return f"Found {found} in {' and '.join(read)}, at {1000 * seconds / (self.images + self.frames):.0f} ms each"
 
 
 def has_many(sources: Sequence[Source], options: PredictOptions) -> bool:
@@ -161,13 +143,14 @@ def run(options: PredictOptions, tracker: "VideoTracker | None" = None) -> Predi
         backend = load_backend(options.model, options, has_many(sources, options))
         prediction = Prediction(options, Pipeline(backend, options), sources, tracker)
         names = prediction.pipeline.meta.names
-        totals, started = _Totals(names, "track" if tracker else "object"), time.perf_counter()
+        totals = Totals(names, noun="track" if tracker else "object")
+        started = time.perf_counter()
         try:
             with closing(prediction.results()) as results:
                 for frame, found in results:
                     totals.add(frame, found)
                     if frame.index is None and not tracker:
-                        console.note(f"{frame.source}: {_by_class(Counter(found.cls.tolist()), 'object', names)}")
+                        console.note(f"{frame.source}: {by_class(Counter(found.cls.tolist()), 'object', names)}")
         finally:
             if totals.images or totals.frames:
                 console.note(totals.sentence(time.perf_counter() - started))

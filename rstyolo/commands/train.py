@@ -131,7 +131,10 @@ def _train_stages(trainer: Trainer) -> None:
         return
     trainer.train(hours=options.time and options.time * (1 - TIME_SHARE))
     if trainer.world.is_main:
-        seconds = options.time and max(options.time * 3600 - trainer.elapsed, options.time * 3600 * TIME_SHARE / 4)
+        seconds = None
+        if options.time:
+            limit = options.time * 3600
+            seconds = max(limit - trainer.elapsed, limit * TIME_SHARE / 4)  # the detector may have run over
         add_second_stage(trainer.best.parent, trainer.setup, trainer.device, seconds)
 
 

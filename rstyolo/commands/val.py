@@ -190,9 +190,8 @@ def run(options: ValOptions) -> ValResult:
         dataset, samples, detections = _in_shared_classes(options, dataset, predictions)
         detections = list(map(_in_area, samples, detections))
         inputs = Path(options.predictions).expanduser().rglob("*.txt") if options.predictions else ()
-        with run_folder(
-            options.project, options.name or "val", options.exist_ok, _files_written(options), _ALL_FILES, inputs
-        ) as folder:
+        name, writes = options.name or "val", _files_written(options)
+        with run_folder(options.project, name, options.exist_ok, writes, outdates=_ALL_FILES, reads=inputs) as folder:
             _write_detections(folder, options, dataset.names, samples, detections)
             metrics = None
             # A test split's labels are often withheld, and tools that cut tiles then write empty label files.

@@ -36,7 +36,9 @@ def check_places(
 
 def check_annotation_places(spec: DatasetSpec, read: Collection[str], problems: Problems) -> None:
     """Report label folders and files that a user's YAML names, but that do not exist."""
-    for split in () if spec.bundled else read:
+    if spec.bundled:
+        return
+    for split in read:
         places = spec.annotations.get(split, [])
         missing = [place for place in places if not exists(place)]
         is_fatal = missing == places and split != "test"

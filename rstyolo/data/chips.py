@@ -1,5 +1,6 @@
 """A few objects of each class, cut from their images and unrolled round their centres, to judge their shapes by."""
 
+import math
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -79,7 +80,7 @@ def _choose(samples: Sequence[Sample]) -> dict[int, list[tuple[int, int]]]:
         if not wanted:
             continue
         rows = _clear_rows(samples[number])
-        per_image = max(_CHIPS_AN_IMAGE, -(-_CHIPS_A_CLASS // len(samples)))
+        per_image = max(_CHIPS_AN_IMAGE, math.ceil(_CHIPS_A_CLASS / len(samples)))
         picks = {index: rows[classes[rows] == index][:per_image].tolist() for index in wanted}
         for index, own in picks.items():
             chosen[index] += [(number, row) for row in own]

@@ -48,7 +48,8 @@ def _take_share(groups: list[list[Sample]]) -> list[Sample]:
 
 def _sequence_order(sample: Sample) -> list[int | str]:
     """Sort frames by the numbers in their names, and tiles by their place."""
-    return [int(piece) if index % 2 else piece for index, piece in enumerate(re.split(r"(\d+)", str(sample.image)))]
+    pieces = re.split(r"(\d+)", str(sample.image))
+    return [int(piece) if piece.isdecimal() else piece for piece in pieces]
 
 
 def _last_share(group: list[Sample]) -> list[Sample]:
@@ -99,4 +100,6 @@ def hold_out(samples: Sequence[Sample], seed: int) -> tuple[list[Sample], list[S
     chosen = {sample.image for sample in val + _take_share(empty)}
     train = [sample for sample in samples if sample.image not in chosen]
     val = [sample for sample in samples if sample.image in chosen]
-    return _apart_from(train, val) if is_one_recording else train, val
+    if is_one_recording:
+        train = _apart_from(train, val)
+    return train, val

@@ -86,7 +86,7 @@ def _batches(entries: Iterable[_Entry]) -> Iterator[list[_Entry]]:
     yield batch
 
 
-def _samples(entries: list[_Entry], index: ClassIndex, problems: Problems) -> Iterator[Sample]:
+def _samples(entries: list[_Entry], class_index: ClassIndex, problems: Problems) -> Iterator[Sample]:
     """Turn annotations into samples. The labels of many images are cleaned at once, for speed."""
     annotations, parts, entry_numbers = [], [], []
     for number, entry in enumerate(entries):
@@ -95,7 +95,7 @@ def _samples(entries: list[_Entry], index: ClassIndex, problems: Problems) -> It
                 problems.add(ProblemKind.REMARK, remark)
             try:
                 corners = in_pixels(annotation, entry.image, entry.header, problems)
-                parts.append(Labels(corners, index.indices(annotation), annotation.ignored, annotation.track_ids))
+                parts.append(Labels(corners, class_index.indices(annotation), annotation.ignored, annotation.track_ids))
             except UserError as error:
                 problems.add(ProblemKind.FAULT, error)
                 continue
@@ -131,41 +131,43 @@ def _has_boxes(annotations: Iterable[Annotation]) -> bool:
 
 def scan(spec: DatasetSpec, splits: dict[str, list[Path]], wanted: Sequence[str], problems: Problems) -> Scan:
     """Read the wanted splits. With no images at all, labels that state their images' sizes are read alone."""
-    pairing = LabelIndex(spec, splits, problems)
+    label_index = LabelIndex(spec, splits, problems)
     images = list(dict.fromkeys(image for split in wanted for image in splits[split]))
     headers = _sound_headers(images, problems)
-    entries = [] if splits else list(_without_images(spec, pairing.unmatched))
+    entries = [] if splits else list(_without_images(spec, label_index.unmatched))
     described = {entry.image for entry in entries}
     with console.progress("Reading labels", len(headers)) as advance:
         for image, header in headers.items():
-            own = pairing.annotations(image)
+            own = label_index.annotations(image)
             if own is not None:
                 described.add(image)
             entries.append(_Entry(image, header, own or []))
             advance()
-    for annotation in pairing.unmatched if splits else ():
-        if len(annotation.corners):
+    for annotation in label_index.unmatched:
+        if splits and len(annotation.corners):
             problems.add(ProblemKind.NO_IMAGE, f"{annotation.file}: {annotation.image}")
 
     annotations = [annotation for entry in entries for annotation in entry.annotations]
-    other_annotations = []
+    other_annotations: list[Annotation] = []
     if spec.names is None or not _has_boxes(annotations):
         others = {image for members in splits.values() for image in members} - set(images)
-        other_annotations = [annotation for image in sorted(others) for annotation in pairing.annotations(image) or ()]
+        for image in sorted(others):
+            other_annotations += label_index.annotations(image) or []
     names, name_file = spec.names, None
     if names is None:  # from every split, so that each gets the same indices whichever is asked for
-        name_file = pairing.name_file()
+        name_file = label_index.name_file()
         by_file = sorted(annotations + other_annotations, key=lambda annotation: str(annotation.file))
         names = names_from_labels(by_file, name_file)
-    index = ClassIndex(names, name_file or spec.source)
+    class_index = ClassIndex(names, name_file or spec.source)
     headed = [annotation.headed for annotation in annotations if len(annotation.corners)]
+    samples = [sample for batch in _batches(entries) for sample in _samples(batch, class_index, problems)]
     return Scan(
-        samples={sample.image: sample for batch in _batches(entries) for sample in _samples(batch, index, problems)},
+        samples={sample.image: sample for sample in samples},
         names=names,
         described=described,
         skipped=tuple(image for image in images if image not in headers),
         headed=2 * sum(headed) >= len(headed),
-        format=pairing.format.name if pairing.format else None,
+        format=label_index.format.name if label_index.format else None,
         first_file=annotations[0].file if annotations else None,
         has_boxes=_has_boxes(annotations + other_annotations),
     )

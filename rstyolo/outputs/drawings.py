@@ -64,7 +64,8 @@ class DrawingWriter:
         if frame.time is None and not self._options.save:
             return
         stands_alone = frame.time is None and found.id is None
-        (self._any_order if stands_alone else self._in_order).submit(self._save, frame, found)
+        tasks = self._any_order if stands_alone else self._in_order
+        tasks.submit(self._save, frame, found)
 
 
 class WindowClosed(Exception):

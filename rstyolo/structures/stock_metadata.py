@@ -1,5 +1,6 @@
 """What we know of a stock Ultralytics model, from the little that its file says."""
 
+import math
 from collections.abc import Mapping, Sequence
 
 from rstyolo.structures.metadata import STRIDE, ModelMetadata
@@ -15,7 +16,7 @@ def stock_metadata(names: Mapping[int, object] | Sequence[object], imgsz: int | 
     """
     classes = tuple(str(names[index]) for index in range(len(names)))
     longest = imgsz if isinstance(imgsz, int) else max(imgsz)
-    side = -(-longest // STRIDE) * STRIDE
+    side = math.ceil(longest / STRIDE) * STRIDE
     if side == _DOTA_TILE and {name.replace("-", " ") for name in classes} >= _DOTA_CLASSES:
         return ModelMetadata(classes, side, tile=_DOTA_TILE, overlap=_DOTA_OVERLAP, rect=True)
     return ModelMetadata(classes, side, rect=True)

@@ -144,9 +144,8 @@ def _place_cost(
     along_axis = _density(offset * np.exp(-1j * forecast.boxes[rows, 4]), spread, variance + spread / 100)
     along_axis = np.where(forecast.is_long[rows], along_axis, anywhere)
     step = _neighbours_velocity(forecast)[rows] * age
-    with_neighbour = _density(
-        offset + forecast.travel[rows] - step, variance + abs(step) ** 2 / 25, variance + abs(step) ** 2 / 25
-    )
+    neighbour_variance = variance + abs(step) ** 2 / 25
+    with_neighbour = _density(offset + forecast.travel[rows] - step, neighbour_variance, neighbour_variance)
     at_rest = _density(offset + forecast.travel[rows], 2 * forecast.noise[rows], 2 * forecast.noise[rows])
     crowd = np.bincount(rows)[rows]  # among many objects, one that is near by chance is no sign of a jump
     along_axis, anywhere = along_axis / np.sqrt(crowd), anywhere / crowd**2

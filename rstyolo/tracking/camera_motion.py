@@ -6,6 +6,7 @@ as fixed whenever a fair part of the picture plainly stands still.
 """
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -35,6 +36,11 @@ class _KeyFrame:
     grey: np.ndarray
     features: np.ndarray  # (N, 2) float32
     cells: int
+
+
+class _Fit(NamedTuple):
+    homography: np.ndarray  # (3, 3) from the key frame to a frame
+    inliers: int  # the features that agree with it
 
 
 def _reduce(pixels: np.ndarray) -> np.ndarray:
@@ -76,32 +82,38 @@ def _mapped(points: np.ndarray, homography: np.ndarray) -> np.ndarray:
     return cv2.perspectiveTransform(points[None].astype(np.float64), homography)[0]
 
 
+def _mean_distance(homography: np.ndarray, start: np.ndarray, end: np.ndarray) -> float:
+    """Return how far from the (N, 2) ``end`` points the map puts those of ``start``."""
+    return float(np.linalg.norm(_mapped(start, homography) - end, axis=1).mean())
+
+
 def _seen_from_key(grey: np.ndarray, from_key: np.ndarray) -> np.ndarray:
     flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
     return cv2.warpPerspective(grey, from_key, grey.shape[::-1], flags=flags, borderValue=128)
 
 
-def _fit(start: np.ndarray, end: np.ndarray, cells: int) -> tuple[np.ndarray, int] | None:
+def _fit(start: np.ndarray, end: np.ndarray, cells: int) -> _Fit | None:
     """Return the map that most of the (N, 2) point pairs share, and how many do; None if too few."""
     least = max(_LEAST_INLIERS * cells, 8)
     if len(start) < least:
         return None
     affine, agree = cv2.estimateAffinePartial2D(start, end, None, cv2.RANSAC, _INLIER_DISTANCE)
-    best = None if affine is None or agree.sum() < least else (np.vstack((affine, (0, 0, 1))), int(agree.sum()))
+    best = None
+    if affine is not None and agree.sum() >= least:
+        best = _Fit(np.vstack((affine, (0, 0, 1))), int(agree.sum()))
     homography, agree = cv2.findHomography(start, end, cv2.RANSAC, _INLIER_DISTANCE, maxIters=200)
     if homography is None or agree.sum() < max(_HOMOGRAPHY_INLIERS * cells, least):
         return best
     if best is not None:  # perspective drifts over a long flight, so it must fit clearly better
         start, end = start[agree[:, 0] > 0], end[agree[:, 0] > 0]
-        plain_error, error = (
-            np.linalg.norm(_mapped(start, each) - end, axis=1).mean() for each in (best[0], homography)
-        )
+        plain_error = _mean_distance(best.homography, start, end)
+        error = _mean_distance(homography, start, end)
         if plain_error < 1.2 * error + 0.01:
             return best
-    return homography, int(agree.sum())
+    return _Fit(homography, int(agree.sum()))
 
 
-def _align(key: _KeyFrame, grey: np.ndarray, guess: np.ndarray) -> tuple[np.ndarray, int] | None:
+def _align(key: _KeyFrame, grey: np.ndarray, guess: np.ndarray) -> _Fit | None:
     """Return the map from the key frame to a frame, and the number of features that agree. ``guess`` is near it."""
     height, width = grey.shape
     expected = _mapped(key.features, guess)
@@ -171,15 +183,18 @@ class CameraMotion:
         if key is None or key.grey.shape != grey.shape or len(key.features) < max(_LEAST_INLIERS * key.cells, 1):
             return None, True
         fit = _align(key, grey, self._from_key)
-        if (fit is None or fit[1] < len(key.features) / 3) and (guess := _match_far(key, grey)) is not None:
-            fit = max(filter(None, (fit, _align(key, grey, guess))), key=lambda each: each[1], default=None)
+        is_poor = fit is None or fit.inliers < len(key.features) / 3
+        if is_poor and (guess := _match_far(key, grey)) is not None:
+            far_fit = _align(key, grey, guess)
+            if far_fit and (fit is None or far_fit.inliers > fit.inliers):
+                fit = far_fit
         if fit is None:
             self._failures += 1
             return None, self._failures > _MOST_FAILURES
         from_key, inliers = fit
         self._failures = 0
         is_worn = inliers < _KEY_LIFE * len(key.features)
-        shift = np.linalg.norm(_mapped(key.features, from_key) - key.features, axis=1).mean()
+        shift = _mean_distance(from_key, key.features, key.features)
         if shift < (_SLOW_MOTION if self._watches_a_mover else _NO_MOTION):
             return np.eye(3), is_worn
         least_share = _STILL_CELLS / 4 if self._watches_a_mover else _STILL_CELLS

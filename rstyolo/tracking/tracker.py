@@ -52,7 +52,8 @@ class Tracker:
         self._tracks = [track for track in self._tracks if self._is_alive(track, frame)]
         self._previous = replace(frame, pixels=None)
         frame.motion = self._to_first_frame
-        return self._measure(frame, _smoothed(found[np.array(list(seen), int)], list(seen.values())), calibration)
+        tracked = found[np.array(list(seen), int)]
+        return self._measure(frame, _smoothed(tracked, list(seen.values())), calibration)
 
     def _frames_since_previous(self, frame: Frame) -> float:
         """Return the time since the frame before, in frames of at most 1/30 s, for which the filters are made."""
@@ -65,15 +66,15 @@ class Tracker:
 
     def _follow_camera(self, frame: Frame, found: Detections) -> tuple[Forecast, complex]:
         """Move the tracks with the picture. Returns their forecast, and a step that they seem to share beyond it."""
-        can_look = self._settings.follows_camera and frame.pixels is not None and frame.scene is None
-        step = self._camera.update(frame.pixels, found.xywhr) if can_look and frame.pixels is not None else None
+        pixels = frame.pixels if self._settings.follows_camera and frame.scene is None else None
+        step = None if pixels is None else self._camera.update(pixels, found.xywhr)
         if step is not None:
             self._move_picture(step)
         forecast = Forecast.of(self._tracks)
         shift = common_shift(forecast, found)
         is_sudden = shift and not self._has_shifted and not forecast.is_new.all()
         self._has_shifted = bool(shift)
-        if can_look and step is None and is_sudden:  # the background is too plain to show the jolt
+        if pixels is not None and step is None and is_sudden:  # the background is too plain to show the jolt
             self._move_picture(np.array([[1, 0, shift.real], [0, 1, shift.imag], [0, 0, 1]]))
             return Forecast.of(self._tracks), 0j
         return forecast, shift
@@ -139,9 +140,8 @@ class Tracker:
         is_cut = ((bounds[:, :2] < _EDGE) | (bounds[:, 2:] > (frame.width - _EDGE, frame.height - _EDGE))).any(axis=1)
         speed = self._pixel_speeds.update(frame.time, found.id, found.xywhr[:, 0] + 1j * found.xywhr[:, 1], is_cut)
         if world is not None:
-            world = replace(
-                world, speed=self._world_speeds.update(frame.time, found.id, world.x + 1j * world.y, is_cut)
-            )
+            world_speed = self._world_speeds.update(frame.time, found.id, world.x + 1j * world.y, is_cut)
+            world = replace(world, speed=world_speed)
         return replace(found, speed=speed, world=world)
 
 

@@ -84,9 +84,12 @@ def atomic_write(path: Path) -> Iterator[Path]:
 def unique_names(names: Iterable[str]) -> list[str]:
     """Add -2, -3 … to names that an earlier one has, also on a disk that ignores case. The first keeps its name."""
     names = list(names)
-    taken, seen, result = {normalize_name(name) for name in names}, Counter[str](), []
+    taken = {normalize_name(name) for name in names}
+    seen = Counter[str]()
+    result = []
     for name in names:
-        seen[key := normalize_name(name)] += 1
+        key = normalize_name(name)
+        seen[key] += 1
         if seen[key] > 1:
             while normalize_name(f"{name}-{seen[key]}") in taken:
                 seen[key] += 1

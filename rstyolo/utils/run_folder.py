@@ -173,6 +173,7 @@ def run_folder(
     name: str,
     exist_ok: bool,
     writes: PathFilter,
+    *,
     outdates: PathFilter = (),
     reads: Iterable[Path] = (),
 ) -> Iterator[Path]:

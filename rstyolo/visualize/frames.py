@@ -51,7 +51,8 @@ class FramePainter:
     def __call__(self, frame: Frame, found: Detections) -> np.ndarray:
         """Return a frame, or a scene's preview, with its detections on it."""
         assert frame.pixels is not None
-        options, state, image = self._options, self._state_of(frame, found), frame.pixels
+        options, image = self._options, frame.pixels
+        state = self._state_of(frame, found)
         gain = image.shape[1] / frame.width
         shown = found.scaled(gain) if options.show_boxes else found[:0]
         sizes = state.sizes or (default_line_width(image.shape, shown), FONT_SHARE * caption_height(image.shape, shown))
@@ -64,7 +65,15 @@ class FramePainter:
                 _draw_zones(image, {name: points * gain for name, points in self._zones(frame).items()})
             if options.show_boxes:
                 _draw_trails(image, _extend_trails(state, frame, found), gain, line_width)
-        return draw(image, shown, self._names, line_width, options.show_labels, options.show_conf, font_size=font_size)
+        return draw(
+            image,
+            shown,
+            self._names,
+            line_width,
+            show_labels=options.show_labels,
+            show_conf=options.show_conf,
+            font_size=font_size,
+        )
 
 
 def _extend_trails(state: _VideoState, frame: Frame, found: Detections) -> dict[int, np.ndarray]:

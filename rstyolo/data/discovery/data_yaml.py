@@ -16,16 +16,15 @@ _PLACES = ("path", "images", "annotations", "aoi")
 _KEYS = (*SPLITS, *SETTINGS, *_PLACES, "names", "nc", "labels", "class_field", "crs", "blocks", "about", "generate")
 _NUMBER_KEYS = ("tile", "overlap", "train_defaults", "nc", "blocks")
 _CHOICES = {"ap": ("area", "voc07"), "protocol": ("voc", "icdar")}
-_SPLIT_SPELLINGS = {
-    spelling: split
-    for split, words in {
-        "train": ("train", "training"),
-        "val": ("val", "valid", "validation"),
-        "test": ("test",),
-    }.items()
-    for word in words
-    for spelling in (word, word.title())  # CVAT writes the names of its subsets
+_SPLIT_WORDS = {
+    "train": "train",
+    "training": "train",
+    "val": "val",
+    "valid": "val",
+    "validation": "val",
+    "test": "test",
 }
+_SPLIT_SPELLINGS = _SPLIT_WORDS | {word.title(): split for word, split in _SPLIT_WORDS.items()}  # CVAT's subsets
 
 
 class DataYaml:

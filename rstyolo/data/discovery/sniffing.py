@@ -144,7 +144,8 @@ class FormatChooser:
             try:
                 content = read_content(path)
             except UserError as error:
-                (self._unknown if is_text else self._damaged).append(str(error))
+                complaints = self._unknown if is_text else self._damaged
+                complaints.append(str(error))
                 continue
             known = recognise(path, content)
             if known and known.many_images:

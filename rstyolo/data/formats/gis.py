@@ -111,12 +111,11 @@ def _on_image(
         clockwise(polygon_corners(file, shapes[index].location, outline))
         for index, outline in zip(near, outlines, strict=True)
     ]
-    whole_image = np.array(
-        [georeference.width / 2, georeference.height / 2, georeference.width, georeference.height, 0]
-    )
+    width, height = georeference.width, georeference.height
+    whole_image = np.array([width / 2, height / 2, width, height, 0])
     overlaps = polygon_iou(np.array(corners), np.tile(whole_image, (len(corners), 1)))
     centre_inside = (abs(np.mean(corners, axis=1) - whole_image[:2]) < whole_image[:2]).all(1)
-    reaches = centre_inside | (overlaps * georeference.width * georeference.height > 0.01)
+    reaches = centre_inside | (overlaps * width * height > 0.01)
     return {near[row]: shapes[near[row]]._replace(corners=corners[row]) for row in np.flatnonzero(reaches)}
 
 

@@ -18,7 +18,7 @@ from rstyolo.structures.imagery import Imagery
 from rstyolo.utils import console
 from rstyolo.utils.errors import UserError
 from rstyolo.utils.sampling import evenly_spaced
-from rstyolo.visualize.plots.labels import as_detections, draw_scaled, shrunk_image
+from rstyolo.visualize.samples import as_detections, draw_scaled, shrunk_image
 from rstyolo.visualize.sheets import sheet
 
 LABELS_SHEET, PREDICTIONS_SHEET = "val_batch0_labels.jpg", "val_batch0_pred.jpg"

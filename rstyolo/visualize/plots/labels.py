@@ -2,18 +2,11 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from rstyolo.data.records import Dataset, Sample
 from rstyolo.evaluation.matching import GroundTruth
-from rstyolo.imagery.rasters import open_raster
-from rstyolo.imagery.resize import resize, scaled_size
-from rstyolo.imagery.windows import read_window
-from rstyolo.structures.detections import Detections
-from rstyolo.structures.imagery import Imagery
-from rstyolo.visualize.boxes import draw
 from rstyolo.visualize.plots.figure import class_label, figure
 
 _MOST_CLASSES, _MOST_POINTS, _ANGLE_BINS = 30, 5000, 36
@@ -47,22 +40,3 @@ def plot_labels(path: Path, dataset: Dataset, samples: Sequence[Sample], gains: 
         axes = drawn.add_subplot(133, projection="polar", title="Direction of the long side, as on screen")
         axes.bar(np.arange(2 * _ANGLE_BINS) * bin_width, np.tile(heights, 2), bin_width)  # a side points both ways
         axes.set(theta_direction=-1, yticklabels=[])
-
-
-def as_detections(sample: Sample, headings: bool = False) -> Detections:
-    """Return the labels that count, in the form in which they can be drawn."""
-    labels = sample.labels
-    found = Detections(labels.boxes, np.ones(len(labels)), labels.classes, labels.headings if headings else None)
-    return found[~labels.ignored]
-
-
-def shrunk_image(sample: Sample, imagery: Imagery, side: int) -> np.ndarray:
-    """Read an image with its longer side at ``side`` pixels."""
-    size = scaled_size(sample.width, sample.height, side / max(sample.width, sample.height))
-    with open_raster(sample.image, imagery) as raster:
-        return resize(read_window(raster, (0, 0, sample.width, sample.height), size, None), *size)
-
-
-def draw_scaled(image: np.ndarray, width: int, found: Detections, names: Sequence[str], **style: Any) -> np.ndarray:
-    """Draw detections on a resized copy of an image that was ``width`` pixels wide."""
-    return draw(image, found.scaled(image.shape[1] / width), names, None, **style)
