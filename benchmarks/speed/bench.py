@@ -115,9 +115,9 @@ class Bench:
         in_view = (corners.mean(1) < (width, height)).all(1)
         return image[:height, :width], corners[in_view]
 
-    def write_dataset(self, name: str, width: int, height: int, **counts: int) -> None:
-        """Write mosaics, with their labels and ``name/data.yaml``; ``counts`` gives each split's size."""
-        root = self.folder / name
+    def write_dataset(self, name: str, width: int, height: int, classes: int = 1, **counts: int) -> None:
+        """Write mosaics, with their labels and ``name/data.yaml``; ``counts`` gives each split's size. Classes are random."""
+        root, rng = self.folder / name, np.random.default_rng(0)
         cells_per_image = math.ceil(width / CELL) * math.ceil(height / CELL)
         for split, count in counts.items():
             for kind in ("images", "labels"):
@@ -126,7 +126,8 @@ class Bench:
                 shift = index // 7 if cells_per_image > 1 else 0  # so that the mosaics do not repeat
                 image, corners = self.mosaic(width, height, index * cells_per_image + shift)
                 cv2.imwrite(str(root / f"images/{split}/{index}.jpg"), image)
-                rows = yolo_rows(np.zeros(len(corners), int), corners, (width, height))
+                rows = yolo_rows(rng.integers(classes, size=len(corners)), corners, (width, height))
                 (root / f"labels/{split}/{index}.txt").write_text(rows)
         train = "train" if "train" in counts else "val"  # Ultralytics asks for the key even to validate
-        (root / "data.yaml").write_text(f"path: {root}\ntrain: images/{train}\nval: images/val\nnames: [ship]\n")
+        names = ["ship", *(f"ship {index}" for index in range(1, classes))]
+        (root / "data.yaml").write_text(f"path: {root}\ntrain: images/{train}\nval: images/val\nnames: {names}\n")

@@ -9,10 +9,10 @@ from rstyolo.imagery.video.writer import VideoWriter
 ALL_CORES = "python -m benchmarks.speed.stock all-cores"
 
 
-def write_pan(bench: Bench, name: str, frames: int) -> None:
-    """Write a 720p video that pans across ships."""
+def write_pan(bench: Bench, name: str, frames: int, size: tuple[int, int] = (1280, 720)) -> None:
+    """Write a video that pans across ships."""
     ground, _ = bench.mosaic(640 + 4 * frames, 360)
-    with VideoWriter(bench.folder / name, 1280, 720, 30) as video:
+    with VideoWriter(bench.folder / name, *size, 30) as video:
         for index in range(frames):
             video.write(ground[:, 4 * index : 4 * index + 640], index / 30)  # the writer enlarges it
 

@@ -29,3 +29,17 @@ def features(bench: Bench) -> Rows:
     for job, line in _JOBS.items():
         for keys in inputs:
             yield Row(job.format(**keys), "", None, bench.time(line.format(**keys)))
+    yield from _large_inputs(bench)
+
+
+def _large_inputs(bench: Bench) -> Rows:
+    for label, frames, size in (("4K", bench.count(100), (3840, 2160)), ("360p", bench.count(1500), (640, 360))):
+        write_pan(bench, f"{label}.mp4", frames, size)
+        seconds = bench.time(f"rstyolo track model=ours.pt source={label}.mp4 imgsz=640 save_csv")
+        yield Row(f"`track`, {frames} frames of {label}", "", None, seconds)
+    for classes in (1, 100):
+        bench.write_dataset(f"classes{classes}", 512, 512, classes, train=40, val=40)
+        seconds = bench.time(f"rstyolo train data=classes{classes} imgsz=512 epochs=2 name=classes{classes}")
+        yield Row(f"`train`, 2 epochs of 40 images; classes: {classes}", "", None, seconds)
+        seconds = bench.time(f"rstyolo val model=runs/obb/classes{classes}/weights/best.pt")
+        yield Row(f"`val`, 40 images; classes: {classes}", "", None, seconds)
