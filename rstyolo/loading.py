@@ -35,9 +35,14 @@ def find_model(name: str) -> Path:
     )
 
 
+def is_yaml(name: str) -> bool:
+    """Tell whether ``model=`` names the description of a network."""
+    return name.lower().endswith((".yaml", ".yml"))
+
+
 def find_weights(name: str) -> Path:
     """Like ``find_model``, for commands that need weights."""
-    if name.lower().endswith((".yaml", ".yml")):
+    if is_yaml(name):
         raise UserError(f"model={name} describes a network without weights: train it, and give its best.pt")
     return find_model(name)
 

@@ -116,7 +116,7 @@ class Bench:
         return image[:height, :width], corners[in_view]
 
     def write_dataset(self, name: str, width: int, height: int, classes: int = 1, **counts: int) -> None:
-        """Write mosaics, with their labels and ``name/data.yaml``; ``counts`` gives each split's size. Classes are random."""
+        """Write mosaics, labels of random classes and ``name/data.yaml``; ``counts`` gives each split's size."""
         root, rng = self.folder / name, np.random.default_rng(0)
         cells_per_image = math.ceil(width / CELL) * math.ceil(height / CELL)
         for split, count in counts.items():

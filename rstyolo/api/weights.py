@@ -8,7 +8,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
-from rstyolo.loading import find_weights, is_export
+from rstyolo.loading import find_weights, is_export, is_yaml
 from rstyolo.structures.metadata import ModelMetadata
 from rstyolo.utils.errors import UserError
 
@@ -57,7 +57,7 @@ class ModelWeights:
     @property
     def is_yaml(self) -> bool:
         """Whether it started as a description of a network."""
-        return self.source.lower().endswith((".yaml", ".yml"))
+        return is_yaml(self.source)
 
     @property
     def is_export(self) -> bool:

@@ -118,10 +118,10 @@ class Pipeline:
         ((_, detections),) = self._finish([self._run_frame(frame, preview)])
         return detections
 
-    def propose(self, frame: Frame) -> Detections:
-        """Return the boxes that the second stage would be given: some score less than ``conf``."""
+    def propose(self, frame: Frame) -> tuple[Frame, Detections]:
+        """Return what the second stage would be given: the frame, perhaps stretched, and boxes down to weak ones."""
         result = self._run_frame(frame, preview=False)
-        return unstretched(result.frame, self._merge(result))[1]
+        return result.frame, self._merge(result)
 
     def stream(
         self, frames: Iterable[Frame], preview: bool = False, skipped: list[str] | None = None

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from ultralytics.nn.modules import Conv, DWConv
 
 
-class Source(NamedTuple):
+class FeatureLevel(NamedTuple):
     """A feature map that the head reads."""
 
     channels: int
@@ -40,7 +40,7 @@ class Branches(nn.Module):
     """Ultralytics calls the three branches cv2, cv3 and cv4, and checkpoints store them under those names."""
 
     def __init__(
-        self, levels: Sequence[Source], shape: BranchShape, *, box_outputs: int, classes: int, angle_outputs: int
+        self, levels: Sequence[FeatureLevel], shape: BranchShape, *, box_outputs: int, classes: int, angle_outputs: int
     ) -> None:
         super().__init__()
         classifier = _dense if shape.dense_classes else _separable

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from rstyolo.geometry.boxes import canonical
-from rstyolo.models.branches import Branches, BranchShape, Source, by_anchor, cell_centres, run_branch
+from rstyolo.models.branches import Branches, BranchShape, FeatureLevel, by_anchor, cell_centres, run_branch
 from rstyolo.nn.orientation import Orientation
 from rstyolo.structures.network_output import NetworkOutput
 
@@ -32,7 +32,9 @@ class RSTHead(Branches):
     It starts with centred boxes of four strides by two, with no direction, and few objects.
     """
 
-    def __init__(self, classes: int, orientation: Orientation, levels: Sequence[Source], shape: BranchShape) -> None:
+    def __init__(
+        self, classes: int, orientation: Orientation, levels: Sequence[FeatureLevel], shape: BranchShape
+    ) -> None:
         super().__init__(levels, shape, box_outputs=4, classes=classes, angle_outputs=len(orientation.bias))
         self.orientation = orientation
         for level in self.box_branch:

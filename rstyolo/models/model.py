@@ -11,7 +11,7 @@ from ultralytics.utils.torch_utils import initialize_weights
 
 from rstyolo.models.architecture import ACTIVATIONS, Architecture
 from rstyolo.models.backbone import TimmBackbone
-from rstyolo.models.branches import Branches, BranchShape, Source
+from rstyolo.models.branches import Branches, BranchShape, FeatureLevel
 from rstyolo.models.head import RSTHead
 from rstyolo.models.refiner import Refiner
 from rstyolo.models.stock_head import StockHead
@@ -59,11 +59,11 @@ class RSTModel(BaseModel):
         layer.i, layer.f, layer.type = old.i, old.f, type(layer).__name__  # Ultralytics routes inputs by these
         self.model[index] = layer
 
-    def _sources(self) -> list[Source]:
+    def _sources(self) -> list[FeatureLevel]:
         with torch.no_grad():
             features = self.eval()(torch.zeros(1, 3, _PROBE_SIDE, _PROBE_SIDE))
         self.train()
-        sources = [Source(x.size(1), _PROBE_SIDE / x.size(2)) for x in features]
+        sources = [FeatureLevel(x.size(1), _PROBE_SIDE / x.size(2)) for x in features]
         if any(source.stride > _LARGEST_STRIDE for source in sources):
             raise UserError(f"the model has a level with a stride above {_LARGEST_STRIDE} (P6), which is not supported")
         return sources
@@ -78,7 +78,7 @@ class RSTModel(BaseModel):
             dense_classes=given("dense_classes", False),
         )
 
-    def _build_head(self, classes: int, levels: list[Source]) -> Branches:
+    def _build_head(self, classes: int, levels: list[FeatureLevel]) -> Branches:
         method = self.method
         squares = method.squares and method.angle_coder == "rst" and method.supervision == "obb"
         orientation = Orientation(angle_coders(method.anisotropy)[method.angle_coder], squares, method.heading)
@@ -126,7 +126,7 @@ class RSTModel(BaseModel):
 class StockModel(RSTModel):
     """A stock model as it is. It can get a second stage, but to be trained further it needs our head."""
 
-    def _build_head(self, classes: int, levels: list[Source]) -> Branches:
+    def _build_head(self, classes: int, levels: list[FeatureLevel]) -> Branches:
         shape = self._branch_shape(classes, levels[0].channels, least_angle_width=1)
         return StockHead(classes, levels, shape, **self.architecture["stock_head"])
 

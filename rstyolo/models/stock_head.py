@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from rstyolo.geometry.boxes import canonical
-from rstyolo.models.branches import Branches, BranchShape, Source, by_anchor, cell_centres, run_branch
+from rstyolo.models.branches import Branches, BranchShape, FeatureLevel, by_anchor, cell_centres, run_branch
 from rstyolo.structures.network_output import NetworkOutput
 
 
@@ -18,7 +18,7 @@ class StockHead(Branches):
     """
 
     def __init__(
-        self, classes: int, levels: Sequence[Source], shape: BranchShape, *, bins: int, sigmoid_angle: bool
+        self, classes: int, levels: Sequence[FeatureLevel], shape: BranchShape, *, bins: int, sigmoid_angle: bool
     ) -> None:
         super().__init__(levels, shape, box_outputs=4 * bins, classes=classes, angle_outputs=1)
         self.bins, self.sigmoid_angle = bins, sigmoid_angle

@@ -10,6 +10,7 @@ from rstyolo.data.records import Dataset
 from rstyolo.options.train import TrainOptions
 from rstyolo.training.arguments import read_arguments
 from rstyolo.utils.errors import UserError
+from rstyolo.utils.files import DEFAULT_PROJECT
 from rstyolo.utils.yaml_io import read_yaml, write_yaml
 
 SPLITS = ("train", "val")
@@ -38,7 +39,7 @@ def find_last(options: TrainOptions) -> Path:
         if not last.is_file():
             raise UserError(f"cannot resume: {last} does not exist")
         return last
-    project = Path(options.project or "runs/obb").expanduser()
+    project = Path(options.project or DEFAULT_PROJECT).expanduser()
     found = [last for last in project.glob("*/weights/last.pt") if options.name in (None, folder_of(last).name)]
     if not found:
         raise UserError(f"cannot resume: there is no run under {project}; give its last.pt as model=")

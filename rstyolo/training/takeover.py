@@ -140,7 +140,7 @@ def _match_statistics(branch: Any, x: Tensor) -> None:
 
 def _views(train_set: AugmentedDataset) -> list[BatchIndices]:
     samples = len(train_set.samples)
-    count = min(np.clip(_PIXELS // train_set.meta.imgsz**2, *_VIEWS), _VIEWS_PER_SAMPLE * samples)
+    count = min(np.clip(_PIXELS // train_set.side**2, *_VIEWS), _VIEWS_PER_SAMPLE * samples)
     order = np.resize(np.random.default_rng(0).permutation(samples), (count // _VIEWS_AT_ONCE, _VIEWS_AT_ONCE))
     return [BatchIndices(epoch, indices.tolist(), mosaic=False) for epoch, indices in enumerate(order)]
 
@@ -153,7 +153,7 @@ def _joined(parts: Iterable[_Examples]) -> _Examples:
 def _collect(stock: RSTModel, train_set: AugmentedDataset, device: torch.device) -> Iterator[tuple[_Examples, Tensor]]:
     """Yield, for each level, its examples and some of its whole feature maps."""
     body, views = stock.body(), _views(train_set)
-    anchors_per_batch = min(_ANCHORS // len(views), _VIEWS_AT_ONCE * train_set.meta.imgsz**2 // _PIXELS_PER_ANCHOR)
+    anchors_per_batch = min(_ANCHORS // len(views), _VIEWS_AT_ONCE * train_set.side**2 // _PIXELS_PER_ANCHOR)
     examples: list[list[_Examples]] = []
     whole_maps: list[list[Tensor]] = []
     with console.progress("Running the stock model", len(views)) as advance:

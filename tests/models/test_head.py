@@ -6,7 +6,7 @@ import torch
 
 from rstyolo import UserError
 from rstyolo.models.architecture import read_architecture
-from rstyolo.models.branches import BranchShape, Source
+from rstyolo.models.branches import BranchShape, FeatureLevel
 from rstyolo.models.checkpoint import load_model, save_checkpoint
 from rstyolo.models.head import RSTHead
 from rstyolo.models.model import RSTModel
@@ -20,7 +20,9 @@ from tests.helpers import write
 
 @pytest.mark.parametrize("degrees", [0, 30, -89.9])
 def test_a_box_longer_than_any_grid_of_bins_is_decoded_whole(degrees):
-    head = RSTHead(1, Orientation(StructureTensor(), False, False), [Source(16, 32)], BranchShape(16, 16, 4)).eval()
+    head = RSTHead(
+        1, Orientation(StructureTensor(), False, False), [FeatureLevel(16, 32)], BranchShape(16, 16, 4)
+    ).eval()
     theta = math.radians(degrees)
     box, angle = head.box_branch[0][-1], head.angle_branch[0][-1]
     with torch.no_grad():

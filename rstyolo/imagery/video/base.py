@@ -3,8 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Generator
 from dataclasses import dataclass
-from fractions import Fraction
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -52,6 +51,6 @@ class Video(ABC):
         self.close()
 
 
-def plausible_fps(fps: float | Fraction | None) -> float | None:
+def plausible_fps(fps: Any) -> float | None:
     """Return a stated frame rate, unless it is missing or only the clock rate of the container."""
-    return float(fps) if fps and 0 < fps < 1000 else None
+    return float(fps) if fps and 0 < float(fps) < 1000 else None

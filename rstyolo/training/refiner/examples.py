@@ -28,7 +28,7 @@ _IGNORED_IOU = 0.1
 _OTHER_LEVEL_SHARE = 0.15
 
 
-class TrainImage(NamedTuple):
+class ExampleImage(NamedTuple):
     """An image in memory, with what is known of it."""
 
     pyramid: Pyramid
@@ -71,7 +71,7 @@ class ExampleSampler:
     """Draws examples from some images."""
 
     def __init__(
-        self, images: Sequence[TrainImage], meta: ModelMetadata, round_classes: Sequence[int], mirrors: bool
+        self, images: Sequence[ExampleImage], meta: ModelMetadata, round_classes: Sequence[int], mirrors: bool
     ) -> None:
         self.images, self.meta, self.mirrors = images, meta, mirrors
         labels = [image.labels for image in images]

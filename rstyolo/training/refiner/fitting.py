@@ -11,7 +11,7 @@ import torch
 from rstyolo.backends.devices import memory_format
 from rstyolo.backends.torch import TorchBackend
 from rstyolo.data.areas import read_for_training
-from rstyolo.data.records import Sample
+from rstyolo.data.records import Sample, has_objects
 from rstyolo.geometry.roi import roi_log_sides
 from rstyolo.inference.frames import Frame
 from rstyolo.inference.pipeline import Pipeline
@@ -24,7 +24,7 @@ from rstyolo.structures.metadata import ModelMetadata
 from rstyolo.training.optimizers import build_optimizer
 from rstyolo.training.precision import autocast, training_dtype
 from rstyolo.training.refiner.augment import augment_crops, regularisation
-from rstyolo.training.refiner.examples import ExampleSampler, TrainImage
+from rstyolo.training.refiner.examples import ExampleImage, ExampleSampler
 from rstyolo.training.refiner.loss import Targets, refiner_losses
 from rstyolo.utils import console
 from rstyolo.utils.errors import UserError
@@ -61,7 +61,7 @@ def _shards(samples: Sequence[Sample], steps: int, seed: int) -> list[list[Sampl
     ends = np.cumsum([samples[index].width * samples[index].height for index in order])
     count = -(-int(ends[-1]) // _SHARD_PIXELS)
     groups = [[samples[index] for index in order[start::count]] for start in range(count)]
-    labelled = [group for group in groups if any(not sample.labels.ignored.all() for sample in group)]
+    labelled = [group for group in groups if any(map(has_objects, group))]
     return labelled[: max(1, steps // _LEAST_SHARD_STEPS)]
 
 
@@ -105,7 +105,7 @@ class RefinerTrainer:
         images = []
         for sample, (frame, detections) in zip(samples, self.detector.stream(frames), strict=True):
             assert frame.pixels is not None
-            images.append(TrainImage(Pyramid(frame.pixels), sample.labels, detections.xywhr))
+            images.append(ExampleImage(Pyramid(frame.pixels), sample.labels, detections.xywhr))
         mirrors = bool(self.options.fliplr or self.options.flipud)
         return ExampleSampler(images, self.meta, round_classes, mirrors)
 

@@ -1,7 +1,7 @@
 """Deciding, on the validation split, how much of the second stage each class uses. No class may get worse."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
@@ -11,7 +11,10 @@ import numpy as np
 from rstyolo.data.records import Dataset, Sample
 from rstyolo.evaluation.angles import Matches
 from rstyolo.evaluation.metrics import ClassMetrics, Metrics, evaluate
+from rstyolo.imagery.rasters import read_image
+from rstyolo.imagery.resize import resize
 from rstyolo.inference.frames import Frame
+from rstyolo.inference.ground import unstretched
 from rstyolo.inference.pipeline import Pipeline
 from rstyolo.inference.refinement import Reading
 from rstyolo.inference.second_stage import join_readings, read_frames, refine
@@ -30,7 +33,7 @@ _CLEAR_GAIN = 0.01  # in mAP50-95; a smaller gain over an earlier choice may be 
 _ROUNDING = 1e-9
 
 
-class Weights(NamedTuple):
+class Blend(NamedTuple):
     """How much of the second stage one class uses."""
 
     box: float
@@ -38,16 +41,16 @@ class Weights(NamedTuple):
     score: float
 
 
-UNREFINED = Weights(0, 0, 0)
+UNREFINED = Blend(0, 0, 0)
 _CHOICES = (
-    *(Weights(1, angle, score) for angle in (1, 0.5, 0) for score in (0.5, 0)),
-    Weights(0.5, 0.5, 0.5),
-    Weights(0, 0, 0.5),
+    *(Blend(1, angle, score) for angle in (1, 0.5, 0) for score in (0.5, 0)),
+    Blend(0.5, 0.5, 0.5),
+    Blend(0, 0, 0.5),
 )
 """In order of preference."""
 
 
-def _settings(views: tuple[int, ...], weights: Sequence[Weights], reclassify: bool = False) -> RefinerSettings:
+def _settings(views: tuple[int, ...], weights: Sequence[Blend], reclassify: bool = False) -> RefinerSettings:
     box, angle, score = zip(*weights, strict=True)
     return RefinerSettings(views, box, angle, score, front_scales=(1.0,) * len(weights), reclassify=reclassify)
 
@@ -71,19 +74,26 @@ class Selection:
     def __init__(self, pipeline: Pipeline, dataset: Dataset) -> None:
         self.pipeline, self.dataset = pipeline, dataset
         self.samples: list[Sample] = []
+        self.frames: list[Frame] = []  # without their pixels
         self.proposals: list[Detections] = []
         for sample in dataset.splits["val"]:
             with suppress(UserError):  # the detector's validation has reported a damaged image
-                self.proposals.append(pipeline.propose(Frame.read(sample.image, pipeline.imagery)))
+                frame = replace(Frame.read(sample.image, pipeline.imagery), area=sample.area)
+                frame, proposals = pipeline.propose(frame)
                 self.samples.append(sample)
+                self.frames.append(replace(frame, pixels=None))
+                self.proposals.append(proposals)
         self.readings: dict[tuple[int, ...], Reading | None] = {}
         self.unrefined = self._evaluate(self.proposals)
 
-    def _frames(self) -> Iterator[Frame]:
-        return parallel_map(lambda sample: Frame.read(sample.image, self.pipeline.imagery), self.samples)
+    def _with_pixels(self, frame: Frame) -> Frame:
+        if frame.scene or frame.path is None:
+            return frame
+        return replace(frame, pixels=resize(read_image(frame.path, self.pipeline.imagery), frame.width, frame.height))
 
     def _evaluate(self, detections: list[Detections]) -> Metrics:
-        kept = [each[each.conf >= self.pipeline.options.conf] for each in detections]
+        in_images = (each for _, each in map(unstretched, self.frames, detections))
+        kept = [each[each.conf >= self.pipeline.options.conf] for each in in_images]
         return evaluate(self.dataset, self.samples, kept)
 
     def score(self, settings: RefinerSettings) -> Metrics:
@@ -93,7 +103,7 @@ class Selection:
 
     def _choose_views(self, network: RefinerNetwork) -> tuple[int, ...]:
         by_frame: dict[tuple[int, ...], list[Reading | None]] = {views: [] for views in _VIEWS}
-        for frame, proposals in zip(self._frames(), self.proposals, strict=True):
+        for frame, proposals in zip(parallel_map(self._with_pixels, self.frames), self.proposals, strict=True):
             for views, readings in by_frame.items():
                 readings.append(read_frames([frame], [proposals], network, views))
         self.readings = {views: join_readings(readings) for views, readings in by_frame.items()}

@@ -8,7 +8,7 @@ from rstyolo.data.records import Labels
 from rstyolo.geometry.boxes import to_corners
 from rstyolo.inference.pyramid import Pyramid
 from rstyolo.structures.metadata import ModelMetadata
-from rstyolo.training.refiner.examples import ExampleSampler, TrainImage, nearest_equivalents
+from rstyolo.training.refiner.examples import ExampleImage, ExampleSampler, nearest_equivalents
 from tests.helpers import blank, painted
 from tests.oracles import box, polygon, shapely_iou
 
@@ -16,7 +16,7 @@ from tests.oracles import box, polygon, shapely_iou
 def sampler(image, boxes, ignored=False, mirrors=True, **meta):
     boxes = np.array(boxes)
     labels = Labels(to_corners(boxes, boxes[:, 4]), np.zeros(len(boxes), int), np.broadcast_to(ignored, len(boxes)))
-    images = [TrainImage(Pyramid(image), labels, np.zeros((0, 5)))]
+    images = [ExampleImage(Pyramid(image), labels, np.zeros((0, 5)))]
     return ExampleSampler(images, ModelMetadata(("a",), 64, **meta), (), mirrors)
 
 
