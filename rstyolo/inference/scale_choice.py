@@ -148,7 +148,7 @@ class ScaleChooser:
             least = side / _LARGEST_READ
         most = max(_FINEST_GAIN, _NEAR * (trained or 0), 2 * least)
         levels = [Level(gain, self._windows(frame, gain)) for gain in octaves(default, least, most, trained)]
-        return Ladder(levels, default, trained, may_be_usual=not self.meta.image_sides)
+        return Ladder(levels, default, trained, may_be_usual=default == trained or not self.meta.image_sides)
 
     def _probed_layout(self, frame: Frame, gain: float) -> Layout:
         layout = self._layout(frame, gain)

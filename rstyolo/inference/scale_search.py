@@ -141,7 +141,9 @@ class Ladder:
         proof = _STRICT_PROOF if self.may_be_usual and is_next else _PROOF
         is_clear, is_far_clearer = clarity >= _CLEAR, clarity >= proof * self._default_clarity
         is_blurred = level.gain > self.default and level.blurred > level.windows / 2
-        return (is_clear and is_far_clearer) if is_blurred else (is_clear or is_far_clearer)
+        if is_blurred:
+            return is_clear and is_far_clearer
+        return is_clear or is_far_clearer or not self.may_be_usual  # then nothing speaks for the default
 
     def _clarity(self, level: Level) -> float:
         if level.gain == self.default:

@@ -76,6 +76,22 @@ def test_the_search_adds_at_most_a_fifth_and_its_tiles_give_the_same_boxes(size)
     np.testing.assert_array_equal(found.xywhr, again.xywhr)
 
 
+class Weak(Blobs):
+    """It is sure of nothing, and finds only a third of the objects that are under 20 input pixels long."""
+
+    def __call__(self, images):
+        output = super().__call__(images)
+        is_small = output.boxes[..., 2:4].max(-1) < 20
+        is_lucky = np.arange(is_small.shape[1]) % 3 == 0
+        output.scores[..., 0] *= np.where(is_small, 0.57 * is_lucky, 0.68)
+        return output
+
+
+def test_a_weak_model_gets_tiles_where_they_find_more():
+    image, ships = harbour(512, 512, step=90)
+    assert count_found(Pipeline(Weak(**KNOWN), DetectOptions()).detect(Frame.of(image)), ships) == len(ships)
+
+
 def test_an_image_like_the_training_images_runs_once_and_whole(capsys):
     backend = OneSize(imgsz=192, canvas=(192, 64), image_sides=(1920, 1920))
     Pipeline(backend, DetectOptions()).detect(Frame.of(harbour(1920, 640)[0]))
