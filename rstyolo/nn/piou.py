@@ -38,7 +38,7 @@ def _sample_points(corners: Tensor, edges: Tensor, half_sides: Tensor) -> Tensor
 def _soft_overlap(a: Tensor, b: Tensor, k: float) -> Tensor:
     corners = torch.stack(outline_in_frame(a, b), 1)  # (4, 2, ...): u and v share every step
     edges = edge_steps(corners)
-    half_sides = b[..., 2:4].movedim(-1, 0) / 2
+    half_sides = torch.stack((b[..., 2], b[..., 3])) / 2  # a transposed view would slow the CPU's kernels
     t = _sample_points(corners, edges, half_sides)
     u, v = _soft_clamp(torch.addcmul(corners, t, edges), half_sides, k).unbind(2)
     doubled_trapezoids = (u[1:] + u[:-1]) * (v[1:] - v[:-1])
