@@ -145,7 +145,7 @@ def _training_scale(options: InspectOptions, dataset: Dataset, samples: list[Sam
         return in_yaml, None
     if not any(map(has_objects, samples)):
         return 640, None
-    scale = choose_scale(samples, on_cpu=True)
+    scale = choose_scale(samples, on_cpu=True, crs=options.crs)
     return scale.imgsz, scale.tile
 
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from rstyolo.data.records import Sample
 from rstyolo.imagery.georeference import find_georeference
-from rstyolo.structures.metadata import STRIDE, ModelMetadata
+from rstyolo.structures.metadata import LIKE_SIZE, STRIDE, ModelMetadata
 from rstyolo.utils.sampling import evenly_spaced
 
 _WANTED_SIZE = 24  # input pixels for the square root of a small object's area: three cells of the finest grid
@@ -114,23 +114,40 @@ def _sparing(gain: float) -> float:
     return min(gain, float(np.clip(gain * _TINY, 1, _MOST_GAIN)))
 
 
-def choose_scale(samples: Sequence[Sample], on_cpu: bool) -> Scale:
+def _are_unlike_maps(samples: Sequence[Sample], crs: str | None) -> bool:
+    """Tell whether the images are pieces of ground of unlike size, which one imgsz would give unlike resolutions."""
+    sides = _longer_sides(samples)
+    return sides.max() > LIKE_SIZE * sides.min() and find_georeference(samples[0].image, crs) is not None
+
+
+def _tiled_scale(objects: _Objects, gain: float, device: str) -> Scale:
+    """Return tiles at this gain that hold long objects, and are no larger than the largest image."""
+    long_object = float(np.percentile(objects.lengths, 99)) * gain
+    side = whole_strides(np.clip(_CROP_ROOM * long_object, _TILE_SIDE[device], math.sqrt(_MOST_PIXELS)))
+    largest = int(objects.image_sides.max())
+    if side / gain <= largest:
+        return Scale(side, tile=round(side / gain))
+    return Scale(_input_side(largest * gain, largest, device), tile=largest)
+
+
+def _input_side(needed: float, image_side: float, device: str) -> int:
+    return whole_strides(max(needed, min(_LEAST_SIDE[device], image_side)))
+
+
+def choose_scale(samples: Sequence[Sample], on_cpu: bool, crs: str | None = None) -> Scale:
     """Return the cheapest scale at which the small objects of every class can be found. There must be a label."""
     device = "cpu" if on_cpu else "gpu"
     objects = _objects_of(samples)
     room = np.minimum(objects.sizes / _WANTED_SIZE, objects.widths / _WANTED_WIDTH)  # how far each may be shrunk
     image_side = float(np.median(objects.image_sides))
     needed = image_side * _sparing(1 / objects.of_smallest_class(room / objects.image_sides) / image_side)
-    imgsz = whole_strides(max(needed, min(_LEAST_SIDE[device], image_side)))
+    imgsz = _input_side(needed, image_side, device)
     scale = Scale(imgsz, canvas=_canvas_for(samples, imgsz, _WIDE))
     too_large = imgsz > _MOST_SIDE or math.prod(scale.canvas or (imgsz, imgsz)) > _MOST_PIXELS
     in_scene = objects.image_sides > _SCENE * max(imgsz, image_side)
     lost = in_scene & (room * objects.gains(scale) < 1 / _SCENE)
-    if too_large or lost.mean() > _MOST_LOST:
-        gain = _sparing(1 / objects.of_smallest_class(room))
-        long_object = float(np.percentile(objects.lengths, 99)) * gain
-        side = whole_strides(np.clip(_CROP_ROOM * long_object, _TILE_SIDE[device], math.sqrt(_MOST_PIXELS)))
-        scale = Scale(side, tile=round(side / gain))
+    if too_large or lost.mean() > _MOST_LOST or _are_unlike_maps(samples, crs):
+        scale = _tiled_scale(objects, _sparing(1 / objects.of_smallest_class(room)), device)
     return _with_crop(scale, objects, _LEAST_SIDE[device])
 
 

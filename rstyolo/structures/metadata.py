@@ -13,7 +13,9 @@ STRIDE = 32
 ORDINARY_SIDE = 1000
 """A model that does not say which images it knows is taken to know those up to this side."""
 
-_LIKE_SIZE = 1.5
+LIKE_SIZE = 1.5
+"""Images whose sides are within this ratio are about as large."""
+
 _LARGE_INPUT, _ORDINARY_INPUTS = 512, 3  # from this imgsz on, images of this many times it are ordinary
 
 Knots = tuple[tuple[float, float], ...]
@@ -64,12 +66,12 @@ class ModelMetadata:
 
     def knows_images_of(self, side: int) -> bool:
         """Tell whether images with this longer side are about as large as some that the model was trained on."""
-        return bool(self.image_sides) and self.image_sides[0] / _LIKE_SIZE <= side <= self.image_sides[1] * _LIKE_SIZE
+        return bool(self.image_sides) and self.image_sides[0] / LIKE_SIZE <= side <= self.image_sides[1] * LIKE_SIZE
 
     def is_ordinary(self, side: float) -> bool:
         """Tell whether images with this longer side can be run as in training, with no look at their content."""
         if self.image_sides:
-            return side <= self.image_sides[1] * _LIKE_SIZE
+            return side <= self.image_sides[1] * LIKE_SIZE
         known = self.tile or self.imgsz
         return side <= (_ORDINARY_INPUTS * known if known >= _LARGE_INPUT else ORDINARY_SIDE)
 
@@ -77,7 +79,7 @@ class ModelMetadata:
     def usual_side(self) -> int | None:
         """The longer side of the training images, if that is known and was about one figure."""
         sides = self.image_sides
-        return sides[1] if sides and sides[1] <= _LIKE_SIZE * sides[0] else None
+        return sides[1] if sides and sides[1] <= LIKE_SIZE * sides[0] else None
 
     def to_plain(self) -> dict[str, Any]:
         """Return plain data, with the format version."""

@@ -92,7 +92,7 @@ def _own_imgsz(start: ModelMetadata | None, chosen: Scale, samples: list[Sample]
 def _resolve_scale(
     options: TrainOptions, dataset: Dataset, samples: list[Sample], world: World, start: ModelMetadata | None
 ) -> Scale:
-    chosen = choose_scale(samples, on_cpu=world.device.type == "cpu")
+    chosen = choose_scale(samples, on_cpu=world.device.type == "cpu", crs=options.crs)
     tile = options.tile or dataset.tile
     asked = options.imgsz or tile or (None if chosen.tile else _own_imgsz(start, chosen, samples))
     if asked is None:

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -6,6 +7,7 @@ import pytest
 from rstyolo.data.records import Labels, Sample
 from rstyolo.data.scale import Scale, choose_scale, describe, given_scale
 from rstyolo.geometry.boxes import to_corners
+from tests.helpers import write_geotiff
 
 
 def images(width, height, *sides_by_class, count=12):
@@ -47,6 +49,13 @@ def test_scenes_are_cut_into_tiles_at_the_resolution_that_their_objects_need(sid
 def test_a_few_scenes_among_small_images_are_not_shrunk():
     samples = images(800, 800, (24, 24)) + images(5000, 5000, (24, 24), count=2)
     assert choose_scale(samples, on_cpu=True).tile == 640
+
+
+def test_pieces_of_a_map_keep_one_resolution_whatever_their_size(tmp_path):
+    photographs = images(400, 400, (48, 48)) + images(900, 900, (48, 48))
+    raster = write_geotiff(tmp_path / "a.tif", np.zeros((3, 8, 8), np.uint8))
+    assert choose_scale(photographs, on_cpu=True).tile is None
+    assert choose_scale([replace(each, image=raster) for each in photographs], on_cpu=True) == Scale(480, 900, crop=320)
 
 
 def test_crops_hold_long_objects():
