@@ -2,6 +2,7 @@
 
 import argparse
 import json
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -110,9 +111,9 @@ def _cases(name: str, samples: Sequence[Sample], count: int) -> Iterator[Case]:
     )
 
 
-def measure(backend: Backend, dataset: Dataset, names: Sequence[str], count: int, refine: bool) -> dict[str, Any]:
+def measure(backend: Backend, dataset: Dataset, names: Sequence[str], count: int) -> dict[str, Any]:
     """Score each case. Every image is searched by itself, with no help from the ones before it."""
-    options = DetectOptions(conf=LOWEST_CONF, refine=refine)
+    options = DetectOptions(conf=LOWEST_CONF)
     plain = Pipeline(backend, replace(options, tile=False), quiet=True)
     alone, results = {}, {}
     for name in names:
@@ -123,7 +124,7 @@ def measure(backend: Backend, dataset: Dataset, names: Sequence[str], count: int
             found.append(pipeline.detect(Frame.of(pixels)))
             scenes.append(scene)
             used += photographs
-            gains.append(round(pipeline.gain, 3))
+            gains.append(f"{pipeline.gain:.2g}")
             runs += counted.runs
             tiles += pipeline.tiles
         for sample in used:
@@ -134,7 +135,7 @@ def measure(backend: Backend, dataset: Dataset, names: Sequence[str], count: int
             "alone": evaluate(dataset, used, [alone[sample.image] for sample in used]).map50,
             "mAP50": evaluate(dataset, scenes, found).map50,
             "search_share": runs / tiles - 1,
-            "gains": gains,
+            "gains": Counter(gains),
         }
     return results
 
@@ -147,15 +148,16 @@ def main() -> None:
     parser.add_argument("--name", help="under which the result is stored")
     parser.add_argument("--cases", nargs="+", default=["1024px", "2048px", "4096px", "8000px", "2x", "4x", "8x"])
     parser.add_argument("--count", type=int, default=60, help="the least number of photographs in a case")
-    parser.add_argument("--refine", action="store_true", help="run the second stage too")
     parser.add_argument("--results", type=Path, default=RESULTS / "scale")
     asked = parser.parse_args()
     if asked.model:
         dataset = load_dataset(ValOptions(data=asked.data), ("val",))
         backend = load_backend(asked.model, DetectOptions(), many=False)
-        cases = measure(backend, dataset, asked.cases, asked.count, asked.refine)
         asked.results.mkdir(exist_ok=True)
-        (asked.results / f"{asked.name}.json").write_text(json.dumps({"refine": asked.refine, "cases": cases}) + "\n")
+        file = asked.results / f"{asked.name}.json"
+        cases = json.loads(file.read_text())["cases"] if file.exists() else {}
+        cases |= measure(backend, dataset, asked.cases, asked.count)
+        file.write_text(json.dumps({"refine": bool(backend.refiner), "cases": cases}) + "\n")
     rows = [
         [file.stem, name, f"{case['alone']:.3f}", f"{case['mAP50']:.3f}", f"{case['search_share']:.0%}"]
         for file in sorted(asked.results.glob("*.json"))
