@@ -202,7 +202,8 @@ class ScaleChooser:
         if self.default.tile or default > (trained / 2 if trained else 1 / _HEAVY_SHRINKING):
             return default
         usual = ladder.nearest(trained or _USUAL_GAIN)
-        sharp = [sighting.is_sharp for sighting in self._samples(probe, ladder, usual)]
+        finer = ladder.nearest(2 * usual.gain)  # a photograph that is enlarged a little still looks sharp
+        sharp = [sighting.is_sharp for sighting in self._samples(probe, ladder, finer)]
         return usual.gain if sum(sharp) >= len(sharp) / 2 else default
 
     def _still_suits(self, probe: Probe, ladder: Ladder) -> bool:

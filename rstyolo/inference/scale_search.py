@@ -32,7 +32,7 @@ _UNBEATEN = 0.2  # no blurred level is _PROOF times as clear as a default of thi
 _FIRST_WINDOWS, _COMPARED_WINDOWS = 2, 3  # that every level gets, and those next to the clearest
 _COST_SHARE = 0.2  # of the tiles that cover the image, for runs that are not used again
 _DOUBTFUL_RUNS = 16  # or so many, while little is found
-_FEW_OBJECTS, _ENOUGH_OBJECTS = 5, 25  # as sums of scores
+_SEVERAL_OBJECTS, _FEW_OBJECTS, _ENOUGH_OBJECTS = 3.5, 5, 25  # as sums of scores
 _MOST_POINTS = 80
 _SPREAD = np.array([0.7548776662, 0.5698402910])  # the R2 sequence: each new point lies far from the earlier ones
 
@@ -93,6 +93,7 @@ class Level:
     tiles: np.ndarray  # (N, 4) the windows that cover an image at this gain
     windows: int = 0  # that were looked at
     blurred: int = 0  # of those
+    objects: float = 0.0  # as a sum of scores, in which an object that several tiles hold counts once
     tally: Tally = field(default_factory=Tally)
     paired: Tally = field(default_factory=Tally)  # on the ground that the next coarser level saw too
     coarser: Tally = field(default_factory=Tally)  # what that level found there
@@ -136,12 +137,12 @@ class Ladder:
         if level.gain == self.default:
             return True
         is_next = level.gain > self.default and level is self.nearest(2 * self.default)
-        if is_next and level.tally.found < _FEW_OBJECTS:  # one small object is surer there, in any photograph
+        if is_next and level.objects < _SEVERAL_OBJECTS:  # one small object is surer there, in any photograph
             return False
         proof = _STRICT_PROOF if self.may_be_usual and is_next else _PROOF
         is_clear, is_far_clearer = clarity >= _CLEAR, clarity >= proof * self._default_clarity
-        is_blurred = level.gain > self.default and level.blurred > level.windows / 2
-        if is_blurred:
+        on_the_way = [each for each in self.levels if self.default < each.gain <= level.gain]
+        if any(each.blurred > each.windows / 2 for each in on_the_way):
             return is_clear and is_far_clearer
         return is_clear or is_far_clearer or not self.may_be_usual  # then nothing speaks for the default
 
@@ -205,7 +206,10 @@ class Ladder:
         for level in self.levels:
             window = level.window_at(point)
             if level in contenders and window not in seen[level]:
-                found = seen[level][window] = self._look(level, sight(level.gain, window))
+                found = self._look(level, sight(level.gain, window))
+                if found is not None:
+                    level.objects += _new_scores(found, seen[level]).sum()
+                seen[level][window] = found
                 if around and found is not None and found_around is not None:
                     level.paired.add(found.conf[_are_within(found.xywhr[:, :2], around)])
                     level.coarser.add(found_around.conf[_are_within(found_around.xywhr[:, :2], window)])
@@ -263,6 +267,15 @@ class Ladder:
         wasted = sum(found is not None for level in seen if level.gain != gain for found in seen[level].values())
         allowed = max(_COST_SHARE * tiles, 0 if self.is_likely else _DOUBTFUL_RUNS)
         return wasted + len(self._contenders()) - 1 > allowed
+
+
+def _new_scores(found: Detections, earlier: dict[Window, Detections | None]) -> np.ndarray:
+    """Return the scores of the detections that lie outside the windows that were run before."""
+    is_new = np.ones(len(found), bool)
+    for window, before in earlier.items():
+        if before is not None:
+            is_new &= ~_are_within(found.xywhr[:, :2], window)
+    return found.conf[is_new]
 
 
 def _are_within(points: np.ndarray, window: Window) -> np.ndarray:

@@ -92,6 +92,12 @@ def test_a_weak_model_gets_tiles_where_they_find_more():
     assert count_found(Pipeline(Weak(**KNOWN), DetectOptions()).detect(Frame.of(image)), ships) == len(ships)
 
 
+def test_one_object_that_many_tiles_hold_does_not_tile_a_photograph():
+    frame = Frame.of(painted(470, 470, [box(235, 235, 60, 20, 30)]))
+    meta = KNOWN | {"object_sizes": (12, 17, 40)}  # so that tiles overlap widely
+    assert Pipeline(OneSize(**meta), DetectOptions()).layout_for(frame).layout.tile is None
+
+
 def test_an_image_like_the_training_images_runs_once_and_whole(capsys):
     backend = OneSize(imgsz=192, canvas=(192, 64), image_sides=(1920, 1920))
     Pipeline(backend, DetectOptions()).detect(Frame.of(harbour(1920, 640)[0]))
