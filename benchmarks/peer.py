@@ -44,7 +44,7 @@ def _trainer_on(backbone: str) -> type:
                 [-1, 1, "Conv", [width, 1, step]] for width, step in zip(body.channels, (8, 2, 2), strict=True)
             ]
             layers = {"backbone": [[-1, 1, "nn.Identity", []], *stand_ins], "head": read_architecture(_NECK)["head"]}
-            model = OBBModel(layers | {"end2end": True, "reg_max": 1}, nc=self.data["nc"], verbose=False)
+            model = OBBModel(layers | {"end2end": True, "reg_max": 1, "nc": self.data["nc"]}, verbose=False)
             replacements: list[nn.Module] = [body, Index(0), Index(1), Index(2)]
             for index, layer in enumerate(replacements):
                 layer.i, layer.f, layer.type = index, 0 if index else -1, type(layer).__name__

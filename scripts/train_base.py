@@ -81,14 +81,15 @@ def main() -> None:
     parser.add_argument("--data", type=Path, required=True, help="the folder that holds ssdd and hit-uav")
     parser.add_argument("--work", type=Path, default=Path("runs/base"), help="the folder for scenes and runs")
     parser.add_argument("--scenes", type=int, default=18_000, help="how many scenes to draw")
-    parser.add_argument("--epochs", type=int, default=26, help="the detector's passes over the scenes")
-    parser.add_argument("--steps", type=int, default=30_000, help="the second stage's steps")
+    parser.add_argument("--epochs", type=int, default=20, help="the detector's passes over the scenes")
+    parser.add_argument("--steps", type=int, default=20_000, help="the second stage's steps")
     arguments = parser.parse_args()
 
     scenes = draw_scenes(arguments.data, arguments.work / "scenes", arguments.scenes)
     recipe = {"imgsz": 256, "batch": 16, "turned": 0.5, "epochs": arguments.epochs, "patience": 0}
     detector = train(arguments.work / "detector", model="rst-lite.yaml", data=scenes, refine=False, **recipe)
-    base = train(arguments.work / "base", model=detector, data=scenes, refine="only", refine_steps=arguments.steps)
+    second_stage = {"refine": "only", "pretrained": False, "refine_steps": arguments.steps}
+    base = train(arguments.work / "base", model=detector, data=scenes, **second_stage)
     print(f"The base weights are {base}")
 
 

@@ -64,13 +64,13 @@ def trains_in(amp: bool | str, space: Workspace) -> str:
         raise Skip("this GPU has no bfloat16")
     dtypes = []
     note_dtype = {"on_train_end": [lambda trainer: dtypes.append(trainer.step.dtype)]}
-    result = space.train(note_dtype, model="rst26n.yaml", amp=amp, epochs=4, save=False)
+    result = space.train(note_dtype, model="rst-lite.yaml", amp=amp, epochs=4, save=False)
     first, *_, last = _epoch_losses(result.folder)
     reference = space.losses.setdefault("float32", last) if amp is False else space.losses.get("float32", last)
     assert dtypes == [getattr(torch, amp or "float32")], f"training fell back to {dtypes[0]}"
     assert last < 0.9 * first, f"the loss went from {first:.2f} to {last:.2f}"
     assert last < 1.15 * reference, f"the loss ended at {last:.2f}, and at {reference:.2f} in float32"
-    return f"rst26n's loss fell from {first:.2f} to {last:.2f}"
+    return f"the loss fell from {first:.2f} to {last:.2f}"
 
 
 def resumes(space: Workspace) -> str:

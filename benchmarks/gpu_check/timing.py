@@ -17,7 +17,7 @@ _PROGRAMS = {
     "rstyolo": ["-m", "rstyolo"],
     "yolo": ["-c", "from ultralytics.cfg import entrypoint; entrypoint()", "obb"],
 }
-_MODELS = {"rstyolo": "rst26n.yaml", "yolo": "yolo26n-obb.yaml"}
+_MODELS = {"rstyolo": "rst-lite.yaml", "yolo": "yolo26n-obb.yaml"}
 _LONGEST_COMMAND = 120  # seconds on a GPU
 _EPOCHS = 3
 _GPU_IMAGES = 320  # enough that an epoch is more than its validation and its checkpoint

@@ -12,7 +12,7 @@ from rstyolo.options.benchmark import BenchmarkOptions
 from rstyolo.options.detect import DetectOptions
 from rstyolo.options.export import ExportOptions
 from rstyolo.options.parse import parse_options
-from rstyolo.options.train import TrainOptions
+from rstyolo.options.train import BASE_WEIGHTS, TrainOptions
 from rstyolo.options.val import ValOptions
 from rstyolo.utils.errors import UserError, user_errors
 from rstyolo.utils.files import new_run_folder, unique_names
@@ -30,7 +30,7 @@ def _dataset_name(data: str) -> str:
 class RSTYOLO(PredictionMethods):
     """A model: a checkpoint, an export, a bundled model's name, or a YAML to train from."""
 
-    def __init__(self, model: str | PathLike[str] = "rst26n.yaml", task: str | None = None, verbose: bool = False):
+    def __init__(self, model: str | PathLike[str] = BASE_WEIGHTS, task: str | None = None, verbose: bool = False):
         """The file is opened on first use. With ``verbose``, a summary of the network is printed at once."""
         parse_options(DetectOptions, {"task": task})
         super().__init__(str(model))
@@ -49,7 +49,8 @@ class RSTYOLO(PredictionMethods):
         if resume and self.trainer:
             return {"model": str(self.trainer.last)}
         if resume:
-            return {} if weights.is_yaml else {"model": weights.source}  # with no model, the latest run goes on
+            names_no_run = weights.is_yaml or weights.source == BASE_WEIGHTS
+            return {} if names_no_run else {"model": weights.source}  # with no model, the latest run goes on
         if weights.is_changed():
             return {"model": weights.file()}
         if weights.pretrained:

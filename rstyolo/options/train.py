@@ -6,6 +6,9 @@ from typing import Literal
 from rstyolo.options.base import DataOptions, RunOptions, key
 from rstyolo.options.method import Method
 
+BASE_WEIGHTS = "rst-base.pt"
+"""The bundled start: ``rst-lite.yaml`` and a second stage, trained on varied scenes by ``scripts/train_base.py``."""
+
 
 @dataclass(frozen=True, kw_only=True)
 class Augmentation:
@@ -56,7 +59,7 @@ class LossGains:
 class Start:
     """What to train, and on which pixels."""
 
-    model: str = key("rst26n.yaml", help="a YAML for random weights, one of our .pt files, or a stock YOLO .pt")
+    model: str = key(BASE_WEIGHTS, help="the .pt to start from, ours or stock; or a YAML for random weights")
     backbone: str | None = key(None, help="a timm model, or a folder with one, to build the detector on")
     pretrained: bool | str = key(True, help="False keeps random weights; a .pt gives its weights to a model YAML")
     resume: bool | str = key(False, help="go on with the run whose last.pt is model=, or with the latest run")

@@ -12,13 +12,12 @@ import torch
 from rstyolo.data.audit import all_upright
 from rstyolo.data.handedness import handed_classes
 from rstyolo.data.radiometry import fit_imagery
-from rstyolo.data.records import Dataset, Sample
+from rstyolo.data.records import Dataset, Sample, has_objects
 from rstyolo.data.scale import Scale, choose_scale, describe, given_scale, remember_scale, whole_strides
 from rstyolo.data.tiling import tile_samples
 from rstyolo.evaluation.classes import as_one_class
 from rstyolo.geometry.tiles import check_overlap, default_overlap
-from rstyolo.loading import find_model
-from rstyolo.models.checkpoint import Checkpoint, load_checkpoint, read_checkpoint
+from rstyolo.models.checkpoint import Checkpoint, load_checkpoint
 from rstyolo.models.model import RSTModel
 from rstyolo.models.refiner import carried_refiner
 from rstyolo.options.parse import parse_options
@@ -56,7 +55,7 @@ class RunSetup:
 
 
 def _check(options: TrainOptions, dataset: Dataset) -> None:
-    if not any((~sample.labels.ignored).any() for sample in dataset.splits["train"]):
+    if not any(map(has_objects, dataset.splits["train"])):
         raise UserError(f"the training images have no labels; see what was read: rstyolo inspect data={options.data}")
     if options.heading and not (dataset.headed and dataset.headings):
         raise UserError("heading=True needs labels that say which end is the front, and these do not")
@@ -70,11 +69,9 @@ def _check(options: TrainOptions, dataset: Dataset) -> None:
         )
 
 
-def _start_metadata(options: TrainOptions, dataset: Dataset, weights: Weights) -> ModelMetadata | None:
+def _start_metadata(dataset: Dataset, weights: Weights) -> ModelMetadata | None:
     """Return the metadata of the model that training starts from, if that knows any of these classes."""
-    if options.model.lower().endswith((".yaml", ".yml")) or not known_classes(dataset.names, weights.names):
-        return None
-    return read_checkpoint(find_model(options.model)).meta
+    return weights.source.meta if weights.source and known_classes(dataset.names, weights.names) else None
 
 
 def _own_imgsz(start: ModelMetadata | None, chosen: Scale, samples: list[Sample]) -> int | None:
@@ -173,7 +170,7 @@ def training_samples(options: TrainOptions, dataset: Dataset) -> list[Sample]:
     count = max(1, round(options.fraction * len(samples)))
     order = np.random.default_rng(options.seed).permutation(len(samples))
     samples = [samples[index] for index in np.sort(order[:count])]
-    if count < len(order) and all(sample.labels.ignored.all() for sample in samples):
+    if count < len(order) and not any(map(has_objects, samples)):
         raise UserError(f"fraction={options.fraction} leaves no labelled image: raise it")
     if options.supervision == "hbb":
         samples = [without_angles(sample) for sample in samples]
@@ -217,38 +214,61 @@ def seeded(seed: int) -> Iterator[None]:
         yield
 
 
+def _checked_samples(options: TrainOptions, dataset: Dataset, world: World) -> tuple[TrainOptions, list[Sample]]:
+    _check(options, dataset)
+    samples = training_samples(options, dataset)
+    return _resolve_automatic(options, samples, world), samples
+
+
+def _resumed(options: TrainOptions, dataset: Dataset, world: World, last: Path) -> RunSetup:
+    options, samples = _checked_samples(options, dataset, world)
+    model, meta, state = load_checkpoint(last)
+    if state is None:
+        raise UserError(f"{last} holds no training state; resume from the run's last.pt")
+    if meta.names != dataset.names:
+        raise UserError(f"{last} was trained on the classes {meta.names}, and the data has {dataset.names}")
+    model.refiner = None  # it is trained after the detector, from its own state
+    return RunSetup(
+        options=options,
+        dataset=dataset,
+        samples=samples,
+        model=model,
+        meta=replace(meta, refiner=None),
+        state=state,
+        refiner_start=state.get("refiner_start", {}),
+        pretrained=Pretrained(**state.get("pretrained", {})),
+    )
+
+
+def _fresh(options: TrainOptions, dataset: Dataset, world: World) -> RunSetup:
+    weights, inherited = starting_point(options)
+    options, samples = _checked_samples(_with_inherited(options, inherited, dataset), dataset, world)
+    scale = _resolve_scale(options, dataset, samples, world, _start_metadata(dataset, weights))
+    options = _with_scale(options, dataset, scale)
+    with seeded(options.seed):
+        model = build_model(weights, dataset.names, options)
+        start = model_to_beat(weights, dataset.names, options)
+    meta = _new_metadata(options, dataset, samples, scale)
+    return RunSetup(
+        options=without_wrong_mirrors(options, dataset, samples, meta.imagery),
+        dataset=dataset,
+        samples=samples,
+        model=model,
+        meta=meta,
+        state=None,
+        refiner_start=carried_refiner(weights.tensors, weights.names, dataset.names),
+        pretrained=Pretrained(backbone=_has_backbone_weights(model, weights)),
+        teacher=weights.teacher,
+        start=start,
+    )
+
+
 def prepare(options: TrainOptions, dataset: Dataset, world: World, last: Path | None) -> RunSetup:
     """Return the setup for these keys, going on from the checkpoint ``last`` if there is one."""
     dataset = with_trained_classes(options, dataset)
-    if not last:
-        weights, inherited = starting_point(options)
-        options = _with_inherited(options, inherited, dataset)
-    _check(options, dataset)
-    samples = training_samples(options, dataset)
-    options = _resolve_automatic(options, samples, world)
-    state = teacher = start = None
-    if last:
-        model, meta, state = load_checkpoint(last)
-        if state is None:
-            raise UserError(f"{last} holds no training state; resume from the run's last.pt")
-        if meta.names != dataset.names:
-            raise UserError(f"{last} was trained on the classes {meta.names}, and the data has {dataset.names}")
-        model.refiner = None  # it is trained after the detector, from its own state
-        meta = replace(meta, refiner=None)
-        refiner_start = state.get("refiner_start", {})
-        pretrained = Pretrained(**state.get("pretrained", {}))
-    else:
-        refiner_start = carried_refiner(weights.tensors, weights.names, dataset.names)
-        scale = _resolve_scale(options, dataset, samples, world, _start_metadata(options, dataset, weights))
-        options = _with_scale(options, dataset, scale)
-        with seeded(options.seed):
-            model = build_model(weights, dataset.names, options)
-            start = model_to_beat(weights, dataset.names, options)
-        teacher = weights.teacher
-        pretrained = Pretrained(backbone=_has_backbone_weights(model, weights))
-        meta = _new_metadata(options, dataset, samples, scale)
-        options = without_wrong_mirrors(options, dataset, samples, meta.imagery)
-    _check_freeze(options, model)
-    if meta.tile:
-        samples = tile_samples(samples, meta.tile, meta.overlap or 0, meta.imagery)
-    return RunSetup(options, dataset, samples, model, meta, state, refiner_start, pretrained, teacher, start)
+    setup = _resumed(options, dataset, world, last) if last else _fresh(options, dataset, world)
+    _check_freeze(setup.options, setup.model)
+    meta = setup.meta
+    if not meta.tile:
+        return setup
+    return replace(setup, samples=tile_samples(setup.samples, meta.tile, meta.overlap or 0, meta.imagery))

@@ -2,25 +2,25 @@
 
 import re
 from dataclasses import asdict, fields, replace
+from pathlib import Path
 from typing import NamedTuple
 
 from torch import Tensor
 
 from rstyolo.data.labels.classes import ClassIndex
-from rstyolo.loading import find_model
+from rstyolo.loading import find_model, is_export, is_yaml
 from rstyolo.models.architecture import Architecture, read_architecture
 from rstyolo.models.backbone import fetch_backbone
 from rstyolo.models.checkpoint import Checkpoint, read_checkpoint
 from rstyolo.models.model import RSTModel, new_model
 from rstyolo.options.method import Method
-from rstyolo.options.train import TrainOptions
+from rstyolo.options.train import BASE_WEIGHTS, TrainOptions
 from rstyolo.utils import console
 from rstyolo.utils.errors import UserError
 
-_OTHER_MEANING = re.compile(
-    r"model\.\d+\.cv[24]\.\d+\.2\.(weight|bias)"
-)  # the last box and angle layers of a stock head
+_OTHER_MEANING = re.compile(r"model\.\d+\.cv[24]\.\d+\.2\.(weight|bias)")  # a stock head's last box and angle layers
 _NECK = "rst-mobilenetv4.yaml"  # for backbone= without model=
+_STOCK_BODY = "rst26n.yaml"  # for pretrained=<file> without model=
 _TAKEN_OVER_WIDTH = 32  # least hidden channels of the box and angle branches
 
 
@@ -48,9 +48,8 @@ def _from_checkpoint(name: str) -> tuple[Weights, dict[str, object]]:
         # Without this, the class branch's width would follow the new number of classes, and its weights be lost.
         last_class_layer = next(x for k, x in checkpoint.tensors.items() if k.endswith(".cv3.0.2.weight"))
         architecture["class_width"] = last_class_layer.size(1)
-        return Weights(
-            architecture, checkpoint.tensors, names, replace(checkpoint, architecture=architecture)
-        ), inherited
+        source = replace(checkpoint, architecture=architecture)
+        return Weights(architecture, checkpoint.tensors, names, source), inherited
     tensors = {key: x for key, x in checkpoint.tensors.items() if not _OTHER_MEANING.fullmatch(key)}
     architecture["angle_width"] = _TAKEN_OVER_WIDTH
     architecture["box_width"] = max(architecture["box_width"], _TAKEN_OVER_WIDTH)
@@ -74,15 +73,23 @@ def _from_yaml(name: str, options: TrainOptions) -> Weights:
     return Weights(architecture, weights.tensors, weights.names)
 
 
+def _default_start(options: TrainOptions) -> tuple[Weights, dict[str, object]]:
+    if options.backbone or isinstance(options.pretrained, str):
+        name = _NECK if options.backbone else _STOCK_BODY
+        return _from_yaml(name, options), {"model": name}
+    base, _ = _from_checkpoint(BASE_WEIGHTS)
+    return Weights(base.architecture, base.tensors if options.pretrained else {}), {}  # its classes are no user's
+
+
 def starting_point(options: TrainOptions) -> tuple[Weights, dict[str, object]]:
     """Return the architecture and weights that the keys name, and the keys that a checkpoint was trained with."""
-    if options.backbone and options.model == TrainOptions.model:
-        return _from_yaml(_NECK, options), {"model": _NECK}
-    if options.model.lower().endswith((".yaml", ".yml")):
+    if options.model == BASE_WEIGHTS:
+        return _default_start(options)
+    if is_yaml(options.model):
         return _from_yaml(options.model, options), {}
     if options.backbone:
         raise UserError(f"{options.model} has a backbone already: leave out model= or backbone=")
-    if options.model.lower().endswith(".onnx"):
+    if is_export(Path(options.model)):
         raise UserError(f"{options.model} is an export, which cannot be trained; give the .pt that it came from")
     if isinstance(options.pretrained, str):
         raise UserError("model= already has weights; pretrained=<file> goes with a model YAML")

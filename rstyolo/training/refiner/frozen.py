@@ -4,16 +4,19 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+from torch import Tensor
 
-from rstyolo.data.records import Dataset, Sample
+from rstyolo.data.records import Dataset, Sample, has_objects
 from rstyolo.data.scale import whole_strides
 from rstyolo.data.tiling import tile_samples
 from rstyolo.evaluation.classes import class_map
 from rstyolo.loading import find_weights, is_export
-from rstyolo.models.checkpoint import load_model
+from rstyolo.models.checkpoint import load_model, read_checkpoint
+from rstyolo.models.model import RSTModel
+from rstyolo.models.refiner import carried_refiner
 from rstyolo.options.method import Method
 from rstyolo.options.parse import keys
-from rstyolo.options.train import Augmentation, LossGains, Schedule, TrainOptions
+from rstyolo.options.train import BASE_WEIGHTS, Augmentation, LossGains, Schedule, TrainOptions
 from rstyolo.training.preparation import (
     RunSetup,
     symmetry_of,
@@ -24,7 +27,7 @@ from rstyolo.training.preparation import (
 from rstyolo.utils.errors import UserError
 
 _DETECTOR_KEYS = {name for group in (Method, LossGains, Augmentation, Schedule) for name in keys(group)}
-_DETECTOR_KEYS |= {"pretrained", "backbone", "freeze", "tile", "overlap", "bands"}
+_DETECTOR_KEYS |= {"backbone", "freeze", "tile", "overlap", "bands"}
 _MIRRORS = {"fliplr", "flipud"}
 _DETECTOR_KEYS -= {"time", *_MIRRORS}
 
@@ -51,12 +54,23 @@ def _in_model_classes(dataset: Dataset, names: tuple[str, ...]) -> Dataset:
     )
 
 
+def _refiner_start(model: RSTModel, names: tuple[str, ...]) -> dict[str, Tensor]:
+    """Return the model's own second stage, or else that of the base weights."""
+    if model.refiner:
+        return model.refiner.state_dict()
+    return carried_refiner(read_checkpoint(find_weights(BASE_WEIGHTS)).tensors, (), names)
+
+
 def prepare_frozen(options: TrainOptions, dataset: Dataset, last: Path | None) -> RunSetup:
     """Return the setup of a run that trains only a second stage, for ``model=`` or for the run that it resumes."""
     if not last and (idle := sorted(options.given & _DETECTOR_KEYS)):
         raise UserError(
             f"refine=only leaves the detector as it is, so leave out {idle[0]}=; refine_steps= or time= sets the length"
         )
+    if not last and "model" not in options.given:
+        raise UserError("refine=only needs model=, the detector that gets a second stage")
+    if not last and isinstance(options.pretrained, str):
+        raise UserError("refine=only starts from the weights of model=, so leave out pretrained=")
     path = last or find_weights(options.model)
     if is_export(path):
         raise UserError(f"{path} is an export, which cannot be trained; give the .pt that it came from")
@@ -68,7 +82,7 @@ def prepare_frozen(options: TrainOptions, dataset: Dataset, last: Path | None) -
     if options.imgsz and options.imgsz != meta.imgsz:  # what the model knows of scale is in its input's pixels
         meta = replace(meta, imgsz=whole_strides(options.imgsz), canvas=None, object_sizes=(), gsd=())
     samples = training_samples(options, dataset)
-    if all(sample.labels.ignored.all() for sample in samples):
+    if not any(map(has_objects, samples)):
         raise UserError(f"the training images have no labels of the model's classes: {', '.join(meta.names)}")
     if not last:
         from_yaml = {
@@ -77,6 +91,6 @@ def prepare_frozen(options: TrainOptions, dataset: Dataset, last: Path | None) -
         options = without_wrong_mirrors(replace(options, **from_yaml), dataset, samples, meta.imagery)  # type: ignore[arg-type]
     if meta.tile:
         samples = tile_samples(samples, meta.tile, meta.overlap or 0, meta.imagery)
-    start = {} if model.refiner is None else model.refiner.state_dict()
+    start = _refiner_start(model, meta.names) if options.pretrained else {}
     model.refiner = None
     return RunSetup(options, dataset, samples, model, meta, state=None, refiner_start=start)

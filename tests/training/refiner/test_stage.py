@@ -41,7 +41,7 @@ def test_a_second_stage_that_harms_is_not_used_and_training_says_so(model, shape
         trainer.refiner.geometry.bias.data[:5] = torch.tensor([0, 0, 0.8, 0.8, 0])  # flips cancel all but the sides
 
     monkeypatch.setattr(fitting.RefinerTrainer, "train", spoil)
-    result, before = refine_only(model, shapes), unrefined(model, shapes)
+    result, before = refine_only(model, shapes, pretrained=False), unrefined(model, shapes)
     assert load_model(result.best)[1].refiner.box_weights == (0, 0, 0, 0)
     assert result.metrics.map == pytest.approx(before.map, abs=1e-3)
     assert "Left unrefined, since validation shows no safe gain: bar, needle, square, arrow" in capsys.readouterr().out
@@ -52,7 +52,7 @@ def test_fronts_at_chance_are_not_reported_as_sure(model, shapes, monkeypatch):
         trainer.refiner.geometry.bias.data[5] = 20
 
     monkeypatch.setattr(fitting.RefinerTrainer, "train", always_right_hand)
-    matches = refine_only(model, shapes).metrics.matches
+    matches = refine_only(model, shapes, pretrained=False).metrics.matches
     arrows = matches[~np.isnan(matches.heading_error)]
     right = (arrows.heading_error < math.pi / 4).mean()
     assert right < 0.9 and arrows.heading_conf.mean() < right + 0.1
