@@ -31,7 +31,7 @@ _RIVAL = 0.4  # levels with less than this share of the best clarity get no more
 _UNBEATEN = 0.2  # no blurred level is _PROOF times as clear as a default of this clarity
 _FIRST_WINDOWS, _COMPARED_WINDOWS = 2, 3  # that every level gets, and those next to the clearest
 _COST_SHARE = 0.2  # of the tiles that cover the image, for runs that are not used again
-_DOUBTFUL_RUNS = 16  # or so many, while little is found
+_DOUBTFUL_RUNS = 16  # or so many, while the answer is in doubt
 _SEVERAL_OBJECTS, _FEW_OBJECTS, _ENOUGH_OBJECTS = 3.5, 5, 25  # as sums of scores
 _MOST_POINTS = 80
 _SPREAD = np.array([0.7548776662, 0.5698402910])  # the R2 sequence: each new point lies far from the earlier ones
@@ -265,7 +265,8 @@ class Ladder:
         nearest = self.nearest(gain)
         tiles = _are_within(nearest.centres, bounds).sum() * (gain / nearest.gain) ** 2
         wasted = sum(found is not None for level in seen if level.gain != gain for found in seen[level].values())
-        allowed = max(_COST_SHARE * tiles, 0 if self.is_likely else _DOUBTFUL_RUNS)
+        is_doubtful = not self.is_likely or gain < (self.trained or 0)  # too coarse a choice loses most objects
+        allowed = max(_COST_SHARE * tiles, _DOUBTFUL_RUNS if is_doubtful else 0)
         return wasted + len(self._contenders()) - 1 > allowed
 
 

@@ -1,4 +1,5 @@
 import copy
+from collections import Counter
 
 import cv2
 import numpy as np
@@ -6,13 +7,15 @@ import pytest
 import shapely
 
 from rstyolo.geometry.geodesy import ground_shapes
+from rstyolo.geometry.tiles import tile_windows
 from rstyolo.inference.frames import Frame
 from rstyolo.inference.pipeline import Pipeline
 from rstyolo.inference.scale_choice import ScaleMemory
+from rstyolo.inference.scale_search import Ladder, Level, Sighting
 from rstyolo.options.detect import DetectOptions
 from rstyolo.outputs.placing import PlacedScene
 from rstyolo.structures.imagery import Imagery
-from tests.helpers import Blobs, painted
+from tests.helpers import Blobs, detections, painted
 from tests.oracles import box, shapely_iou
 
 KNOWN = {"imgsz": 128, "image_sides": (256, 256), "object_sizes": (12, 17, 22)}
@@ -96,6 +99,21 @@ def test_one_object_that_many_tiles_hold_does_not_tile_a_photograph():
     frame = Frame.of(painted(470, 470, [box(235, 235, 60, 20, 30)]))
     meta = KNOWN | {"object_sizes": (12, 17, 40)}  # so that tiles overlap widely
     assert Pipeline(OneSize(**meta), DetectOptions()).layout_for(frame).layout.tile is None
+
+
+def test_a_few_windows_of_large_objects_do_not_settle_a_coarse_scale():
+    def sight(gain, window):
+        looks[gain] += 1
+        scores = {0.125: [0.2], 0.25: [0.8, 0.8, 0.8], 0.5: [0.6] if looks[gain] <= 3 else [0.95] * 6}[gain]
+        centre = np.reshape(window, (2, 2)).mean(0)
+        found = detections([[*centre, 20, 10, 0]] * len(scores), conf=np.array(scores))
+        return Sighting(True, lambda: found)
+
+    looks = Counter()
+    levels = [Level(gain, tile_windows(1024, 1024, int(128 / gain), 32)) for gain in (0.125, 0.25, 0.5)]
+    ladder = Ladder(levels, default=0.125, trained=0.5, may_be_usual=False)
+    ladder.search((0, 0, 1024, 1024), sight)
+    assert ladder.gain() == 0.5
 
 
 def test_an_image_like_the_training_images_runs_once_and_whole(capsys):
