@@ -11,7 +11,7 @@ import numpy as np
 
 from benchmarks.accuracy import RECIPE
 from benchmarks.machine import RESULTS, ROOT, markdown, processor
-from benchmarks.runs import RANDOM_START, figures_of
+from benchmarks.runs import figures_of
 from rstyolo.commands import convert, train, val
 from rstyolo.evaluation.table import format_degrees, format_score
 from rstyolo.models.checkpoint import load_model
@@ -38,7 +38,7 @@ class Run(NamedTuple):
 _SHORT = {"imgsz": 256, "epochs": 36, "val": False}
 _LONG = {"model": "rst26n.yaml", "imgsz": 320, "epochs": 96, "patience": 0, "refine_steps": 16_000}
 RUNS = {
-    "hrsc": Run(OFFICIAL, _SHORT | RANDOM_START),
+    "hrsc": Run(OFFICIAL, _SHORT | {"model": "rst26n.yaml"}),
     "hrsc-base": Run(OFFICIAL, _SHORT),
     "hrsc-baseline": Run(OFFICIAL, _SHORT),
     "bundled": Run(HELD_OUT, _LONG, OFFICIAL),

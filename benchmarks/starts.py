@@ -66,6 +66,8 @@ def _scores(run: Run, data: Path, out: Path) -> dict[str, dict[str, float]]:
     ways = {"rstyolo": {"model": best}}
     if run.is_baseline:
         ways["yolo"] = {"predictions": str(out / "predict/labels")}
+        if "backbone" in run.settings:  # its YAML describes the stand-ins, so only Ultralytics opens that file
+            del ways["rstyolo"]
     elif run.settings.get("refine", True):
         ways["rstyolo refine=False"] = {"model": best, "refine": False}
     place = {"data": str(data), "project": str(out), "name": "val", "exist_ok": True, "plots": False, "verbose": False}

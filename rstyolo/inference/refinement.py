@@ -25,6 +25,7 @@ LEAST_SCORE = 0.03
 """Weaker detections are many, and hardly ever objects, so they stay as the detector gave them."""
 
 _LEAST_OVERLAP = 0.25  # a box that moves farther than this from the detector's has left its object
+_SIDE_MARGIN = 0.01  # pixels, so that rounding cannot swap the sides
 _OVERRULING = 3.0  # another class wins when its quality is this many times that of the detector's class
 
 Cropper = Callable[[Array, Array], Array]
@@ -96,6 +97,13 @@ def _front(proposals: Proposals, reading: Reading, boxes: Array) -> tuple[Array,
     return snap_heading(boxes, _of_class(directions, best)), chance
 
 
+def _with_long_side_kept(boxes: Array) -> Array:
+    """Make a square of each box whose w has become its shorter side, so that its θ does not jump by 90°."""
+    xp = namespace(boxes)
+    shortfall = (boxes[:, 3:4] - boxes[:, 2:3] + _SIDE_MARGIN).clip(0, None) / 2
+    return xp.concatenate((boxes[:, :2], boxes[:, 2:3] + shortfall, boxes[:, 3:4] - shortfall, boxes[:, 4:]), 1)
+
+
 def is_unrefined(proposals: Proposals, settings: RefinerSettings) -> Array:
     """Tell which boxes are of a class that keeps the detector's boxes. The NMS after the second stage spares those."""
     return constant(settings.box_weights, proposals.boxes)[proposals.classes] == 0
@@ -114,7 +122,9 @@ def apply_reading(proposals: Proposals, reading: Reading, settings: RefinerSetti
     change = (align_to_angle(reading.boxes, before[:, 4]) - before) * stayed[:, None]
     box_weight, angle_weight = for_class(settings.box_weights), for_class(settings.angle_weights)
     change = xp.concatenate((change[:, :4] * box_weight[:, None], change[:, 4:] * angle_weight[:, None]), 1)
-    boxes = canonical(before + change)
+    boxes = before + change
+    keeps_long_side = (angle_weight < 1) & (box_weight > 0)
+    boxes = canonical(xp.where(keeps_long_side[:, None], _with_long_side_kept(boxes), boxes))
 
     power = for_class(settings.score_weights)
     scores = proposals.scores ** (1 - power) * _of_class(reading.quality, classes) ** power

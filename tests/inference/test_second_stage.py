@@ -8,6 +8,7 @@ import pytest
 from rstyolo.geometry.roi import CROP_HEIGHT, CROP_WIDTH, encode_deltas
 from rstyolo.inference.frames import Frame
 from rstyolo.inference.pipeline import Pipeline
+from rstyolo.inference.refinement import Proposals, Reading, apply_reading
 from rstyolo.options.detect import DetectOptions
 from rstyolo.structures.imagery import Imagery
 from rstyolo.structures.metadata import RefinerSettings
@@ -97,3 +98,12 @@ def test_frames_that_share_a_batch_get_the_boxes_that_they_get_alone():
     assert [len(boxes) for boxes in together] == [1, 0, 1, 70, 1]
     for frame, boxes in zip(frames, together, strict=True):
         np.testing.assert_allclose(boxes, pipeline.detect(frame).xywhr, atol=1e-6)
+
+
+@pytest.mark.parametrize(("angle_weight", "turn"), [(1, np.pi / 2), (0.5, 0), (0, 0)])
+def test_only_a_class_with_the_whole_angle_may_get_another_long_side(angle_weight, turn):
+    one, before = np.ones(1), np.array([[50.0, 50, 41, 40, 0]])
+    proposals = Proposals(before, one, np.zeros(1, int), one, one, one)
+    reading = Reading(np.array([[50.0, 50, 42, 40, -np.pi / 2]]), one[None], np.zeros((1, 4)), one, one)
+    (after,) = apply_reading(proposals, reading, replace(FULL, angle_weights=(angle_weight,))).boxes
+    assert abs(after[4]) == pytest.approx(turn) and after[2] + after[3] == pytest.approx(82)

@@ -10,7 +10,7 @@ import numpy as np
 
 from rstyolo.data.records import Dataset, Sample
 from rstyolo.evaluation.angles import Matches
-from rstyolo.evaluation.metrics import ClassMetrics, Metrics, evaluate
+from rstyolo.evaluation.metrics import Metrics, evaluate
 from rstyolo.imagery.rasters import read_image
 from rstyolo.imagery.resize import resize
 from rstyolo.inference.frames import Frame
@@ -31,6 +31,7 @@ _VIEWS: tuple[tuple[int, ...], ...] = ((1, 1), (1, 1, 2), (1, 1, 1, 4, 4))
 _CLEAR_ANGLE_GAIN = 0.85  # it leaves at most this share of the median angle error
 _CLEAR_GAIN = 0.01  # in mAP50-95; a smaller gain over an earlier choice may be chance
 _ROUNDING = 1e-9
+_MOST_LABELS = 2**32  # in one image
 
 
 class Blend(NamedTuple):
@@ -55,12 +56,21 @@ def _settings(views: tuple[int, ...], weights: Sequence[Blend], reclassify: bool
     return RefinerSettings(views, box, angle, score, front_scales=(1.0,) * len(weights), reclassify=reclassify)
 
 
-def is_no_worse(after: ClassMetrics, before: ClassMetrics) -> bool:
-    """Tell whether neither mAP nor the angle error has suffered. Without labels to tell by, it is not known."""
-    if after.map is None or before.map is None or after.map50 is None or before.map50 is None:
+def _added_angle_error(after: Matches, before: Matches) -> float:
+    """Return how much the sum of angle errors has grown on the objects that both found."""
+    objects = (matches.image * _MOST_LABELS + matches.label for matches in (after, before))
+    _, in_after, in_before = np.intersect1d(*objects, return_indices=True)
+    return float(np.nansum(after.angle_error[in_after] - before.angle_error[in_before]))
+
+
+def is_no_worse(after: Metrics, before: Metrics, index: int) -> bool:
+    """Tell whether a class has lost neither in mAP nor in its angles. Without labels to tell by, it is not known."""
+    new, old = (list(metrics.classes.values())[index] for metrics in (after, before))
+    if new.map is None or old.map is None or new.map50 is None or old.map50 is None:
         return False
-    angles_hold = before.mae_theta is None or (after.mae_theta or 0) <= before.mae_theta + _ROUNDING
-    return angles_hold and after.map50 >= before.map50 - _ROUNDING and after.map >= before.map - _ROUNDING
+    matches = after.matches[after.matches.classes == index]
+    angles_hold = old.mae_theta is None or _added_angle_error(matches, before.matches) <= _ROUNDING
+    return angles_hold and new.map50 >= old.map50 - _ROUNDING and new.map >= old.map - _ROUNDING
 
 
 def _clearly_better(after: Metrics, before: Metrics) -> bool:
@@ -116,19 +126,18 @@ class Selection:
         return chosen
 
     def _worse_classes(self, metrics: Metrics) -> list[int]:
-        before = self.unrefined.classes
-        labelled = [(index, name) for index, name in enumerate(self.dataset.names) if before[name].instances]
-        return [index for index, name in labelled if not is_no_worse(metrics.classes[name], before[name])]
+        labelled = [index for index, name in enumerate(self.dataset.names) if self.unrefined.classes[name].instances]
+        return [index for index in labelled if not is_no_worse(metrics, self.unrefined, index)]
 
     def _choose_weights(self, views: tuple[int, ...], reclassify: bool) -> tuple[RefinerSettings, Metrics]:
         names = self.dataset.names
         weights, best = [UNREFINED] * len(names), [-1.0] * len(names)
         for choice in _CHOICES:
-            classes = self.score(_settings(views, [choice] * len(names), reclassify)).classes
+            metrics = self.score(_settings(views, [choice] * len(names), reclassify))
             for index, name in enumerate(names):
-                after = classes[name]
-                if is_no_worse(after, self.unrefined.classes[name]) and (after.map or 0) > best[index] + _CLEAR_GAIN:
-                    weights[index], best[index] = choice, after.map or 0
+                score = metrics.classes[name].map or 0
+                if score > best[index] + _CLEAR_GAIN and is_no_worse(metrics, self.unrefined, index):
+                    weights[index], best[index] = choice, score
         while True:  # classes suppress each other, so the mixture is checked too
             settings = _settings(views, weights, reclassify)
             metrics = self.score(settings)
