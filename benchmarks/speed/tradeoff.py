@@ -63,10 +63,10 @@ def plot(rows: Sequence[Row]) -> None:
     for axes, (metric, title, scaled) in zip(figure.subplots(1, 2), panels, strict=True):
         for label, runs in sides.items():
             points = [(_IMAGES / time, scaled(run.stored()["metrics"][metric])) for run, time in runs]
-            axes.plot(*zip(*points, strict=True), "o-", label=label)
+            axes.plot(*zip(*points, strict=True), "o", label=label)
             for (run, _), point in zip(runs, points, strict=True):
-                axes.annotate(f"{run.settings['imgsz']} px", point, (4, 5), textcoords="offset points", size=8)
-        axes.margins(0.12)
-        axes.set(xlabel="images a second, whole command", ylabel=title, xlim=(0, None), ylim=(0, None))
+                axes.annotate(run.settings["imgsz"], point, (0, 6), textcoords="offset points", size=8, ha="center")
+        axes.margins(0.2)
+        axes.set(xlabel="images a second, at each imgsz", ylabel=title, xlim=(0, None), ylim=(0, None))
     figure.axes[0].legend(loc="lower right")
     figure.savefig(ROOT / "docs/pictures/tradeoff.png")
