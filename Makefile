@@ -14,7 +14,7 @@ venv: .venv/installed
 	touch $@
 
 test: venv
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 lint: venv
 	$(BIN)/ruff check .
