@@ -42,6 +42,8 @@ RUNS = {
     "hrsc-base": Run(OFFICIAL, _SHORT),
     "hrsc-baseline": Run(OFFICIAL, _SHORT),
     "bundled": Run(HELD_OUT, _LONG, OFFICIAL),
+    "ssdd": Run("ssdd/data.yaml", {"imgsz": 256, "epochs": 10, "val": False, "model": "rst26n.yaml"}),
+    "hit-uav": Run("hit-uav/data.yaml", {"imgsz": 320, "epochs": 14, "val": False, "model": "rst26n.yaml"}),
     "parts": Run("parts.yaml", {"heading": True, "time": 0.1}),
 }
 

@@ -106,7 +106,7 @@ def test_memory_is_flat_over_a_long_video(model):
     for frames in (30, 30, 300):
         source = write_video(f"{frames}.mp4", frames)
         tracemalloc.start()
-        run("predict", model=model, source=source, save_json=True)
+        run("predict", model=model, source=source, save_json=True, batch=2)  # so that 30 frames fill every queue
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
     assert peaks[2] < peaks[1] + 30 * 320 * 240 * 3
