@@ -9,10 +9,11 @@ from rstyolo.evaluation.table import format_degrees
 
 BUDGETS = {"hrsc": {"imgsz": 160, "epochs": 12}, "shapes": {"imgsz": 128, "epochs": 8}}
 CODERS = ("raw", "csl", "psc")
+_LOSSES = ("probiou", "smoothl1")
 _DETECTOR_ALONE = RANDOM_START | {"refine": False, "val": False}
 _UPRIGHT = {"supervision": "hbb"}
 _CHANGES: dict[str, list[dict]] = {
-    "hrsc": [{}, {"seed": 1}, *({"angle_coder": x} for x in CODERS), {"box_loss": "probiou"}, _UPRIGHT],
+    "hrsc": [{}, {"seed": 1}, *({"angle_coder": x} for x in CODERS), *({"box_loss": x} for x in _LOSSES), _UPRIGHT],
     "shapes": [{}, {"squares": False}, {"optimizer": "adamw"}],
 }
 
