@@ -23,6 +23,11 @@ _SIGNATURES = {
 }
 
 
+def world_file_endings(suffix: str) -> tuple[str, ...]:
+    """Return what may follow the stem in the name of an image's world file, as in ``a.pgw`` or ``a.pngw``."""
+    return f"{suffix[:2]}{suffix[-1:]}w", f"{suffix}w", ".wld"
+
+
 def unreadable(path: Path, reason: object) -> UserError:
     """Return the error for an image that cannot be read."""
     return UserError(f"{path} cannot be read as an image: {reason}")

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from rstyolo.imagery.filetypes import WINDOWED_TYPES, file_type
+from rstyolo.imagery.filetypes import WINDOWED_TYPES, file_type, world_file_endings
 from rstyolo.imagery.gdal import gdal_settings, open_with_gdal
 from rstyolo.imagery.headers import read_header
 from rstyolo.utils.errors import UserError
@@ -81,11 +81,11 @@ def parse_crs(text: str, source: str = "crs=") -> Any:
 
 
 def _has_sidecar(path: Path) -> bool:
-    """Tell whether a world file, such as ``a.pgw`` or ``a.pngw``, or GDAL's own side file lies beside an image."""
+    """Tell whether a world file or GDAL's own side file lies beside an image."""
     suffix = path.suffix
-    endings = (f"{suffix[:2]}{suffix[-1:]}w", f"{suffix}w", ".wld", f"{suffix}.aux.xml")
+    endings = (*world_file_endings(suffix), f"{suffix}.aux.xml")
     names = {path.stem + spelling for ending in endings for spelling in (ending, ending.lower(), ending.upper())}
-    folder = os.path.dirname(path)  # noqa: PTH120  # this runs for every photograph, and pathlib takes thrice as long
+    folder = os.path.dirname(path)  # noqa: PTH120  # this runs for every photograph, and pathlib is slower
     return any(os.path.isfile(os.path.join(folder, name)) for name in names)  # noqa: PTH113, PTH118
 
 

@@ -3,6 +3,7 @@
 import shutil
 from pathlib import Path
 
+from rstyolo.imagery.filetypes import world_file_endings
 from rstyolo.imagery.gdal import open_with_gdal
 
 
@@ -13,8 +14,7 @@ def copy_suffix(image: Path) -> str:
 
 def _sidecar_endings(suffix: str) -> set[str]:
     """Return what follows the stem in the names of an image's world file, CRS, header and mask."""
-    world_files = (f"{suffix[:2]}{suffix[-1:]}w", f"{suffix}w", ".wld")
-    endings = (*world_files, ".prj", ".hdr", f"{suffix}.hdr", f"{suffix}.aux.xml", f"{suffix}.msk")
+    endings = (*world_file_endings(suffix), ".prj", ".hdr", f"{suffix}.hdr", f"{suffix}.aux.xml", f"{suffix}.msk")
     return {spelling for ending in endings for spelling in (ending, ending.lower(), ending.upper())}
 
 
