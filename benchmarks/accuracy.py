@@ -39,6 +39,12 @@ DEFAULT_RUNS = [
 ]
 """From the base weights, as users train. The speed benchmark times them."""
 
+SMALL_RUNS = [
+    Run(f"accuracy/hrsc-small/{imgsz}", "hrsc", _SIDES["ours"] | {"imgsz": imgsz, "epochs": BUDGETS["hrsc-long"][1]})
+    for imgsz in (160,)
+]
+"""With the start and the epochs of the baseline's long run, but on fewer pixels. They are timed too."""
+
 
 def _stored(data: str, side: str) -> list[Result]:
     return [result for seed in SEEDS if (result := headline(data, side, seed).stored())]
@@ -113,5 +119,5 @@ def _report() -> str:
 
 if __name__ == "__main__":
     headlines = [headline(data, side, seed) for seed in SEEDS for data in BUDGETS for side in _SIDES]
-    make_missing(headlines + DEFAULT_RUNS, __doc__)
+    make_missing(headlines + DEFAULT_RUNS + SMALL_RUNS, __doc__)
     print(_report())
