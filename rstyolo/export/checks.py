@@ -11,7 +11,6 @@ import numpy as np
 import torch
 
 from rstyolo.backends.base import Backend
-from rstyolo.backends.torch import TorchBackend
 from rstyolo.export.conversion import Conversion
 from rstyolo.export.formats import Format
 from rstyolo.export.parity import Gap, final_gap, raw_gap, widest
@@ -47,15 +46,9 @@ def _with_noise(image: np.ndarray) -> np.ndarray:
     return (image + np.random.default_rng(0).integers(-1, 2, image.shape)).clip(0, 255).astype(np.uint8)
 
 
-def _original(conversion: Conversion) -> Backend:
-    backend = TorchBackend(conversion.model, conversion.exported.model, torch.device("cpu"))
-    backend.shape = conversion.exported.shape
-    return backend
-
-
 def _eager(conversion: Conversion, images: np.ndarray) -> Conversion:
     """Return a copy whose class biases are raised, so that it finds boxes in the images and refines them."""
-    scores = torch.from_numpy(_original(conversion)(images).scores).amax(2).flatten()
+    scores = torch.from_numpy(conversion.torch_backend()(images).scores).amax(2).flatten()
     threshold = scores.topk(min(_PROBE_ANCHORS, len(scores))).values[-1]
     model = copy.deepcopy(conversion.model)
     for name in model.class_layer_keys():
@@ -121,7 +114,7 @@ class ExportCheck:
         if settings.dynamic and self.images.shape[1] > STRIDE:
             inputs.append(self.images[:1, STRIDE:])
         least_score = DetectOptions.conf if settings.half else 0
-        original = _original(conversion)
+        original = conversion.torch_backend()
         gap = widest([raw_gap(original, exported, images, least_score) for images in inputs])
         return _Comparison(gap, HALF_TOLERANCE if settings.half else TOLERANCE)
 
@@ -140,7 +133,7 @@ class ExportCheck:
         options = DetectOptions(
             conf=settings.conf, iou=settings.iou, agnostic_nms=settings.agnostic_nms, max_det=settings.max_det
         )
-        original = Pipeline(_original(conversion), replace(options, calibration=self.calibration), quiet=True)
+        original = Pipeline(conversion.torch_backend(), replace(options, calibration=self.calibration), quiet=True)
         wanted = _detect(original, scenes)
         gap = final_gap(wanted, _detect(Pipeline(exported, options, quiet=True), scenes), settings.conf)
         if gap is None:

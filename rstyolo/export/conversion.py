@@ -10,6 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from rstyolo.backends.torch import TorchBackend
 from rstyolo.models.model import RSTModel
 from rstyolo.structures.export_metadata import ExportMetadata
 from rstyolo.structures.network_output import NetworkOutput
@@ -57,6 +58,12 @@ class Conversion:
         """Return a copy of the first stage, in the precision that was asked for."""
         network = self.model.for_inference()
         return _HalfDetector(network) if self.exported.settings.half else network
+
+    def torch_backend(self) -> TorchBackend:
+        """Return the model as it is, on the CPU, for inputs of the export's shape."""
+        backend = TorchBackend(self.model, self.exported.model, torch.device("cpu"))
+        backend.shape = self.exported.shape
+        return backend
 
     def example(self) -> Tensor:
         """Return an input of the first stage to trace with."""

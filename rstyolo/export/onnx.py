@@ -84,6 +84,10 @@ def with_refiner(conversion: Conversion) -> ExportMetadata:
         "log_error": ["boxes"],
     }
     graph = _trace(refiner.for_inference(), examples, inputs, outputs, GraphSettings.opset)
+    if exported.settings.int8:
+        from rstyolo.export.quantize import quantized_refiner
+
+        graph = quantized_refiner(graph, conversion)
     return replace(exported, refiner_graph=graph.SerializeToString())
 
 
@@ -100,9 +104,9 @@ def detector_graph(conversion: Conversion) -> onnx.ModelProto:
         outputs = {name: ["batch", columns, "anchors"] for name, (_, columns, _) in outputs.items()}
     graph = _trace(module, (example,), inputs, outputs, settings.opset)
     if settings.int8:
-        from rstyolo.export.quantize import quantized
+        from rstyolo.export.quantize import quantized_detector
 
-        return quantized(graph, conversion.int8_images, batch=len(example))
+        return quantized_detector(graph, conversion)
     return graph
 
 

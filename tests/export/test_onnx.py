@@ -6,6 +6,7 @@ import onnx
 import pytest
 
 from rstyolo import Detector
+from rstyolo.structures.export_metadata import ExportMetadata
 from tests.export.samples import IMAGE, assert_same, mosaic, with_card
 from tests.helpers import FIXTURES, ROOT, python, run
 
@@ -53,14 +54,20 @@ def test_an_export_keeps_the_tiles_that_it_was_given(two_stage, exported):
     assert_same(Detector(exported(**keys))(scene), Detector(two_stage, **keys)(scene))
 
 
-def test_int8_is_measured_spares_the_angle_branch_and_keeps_the_second_stage(two_stage, shapes, capsys):
+def quantised_convolutions(model):
+    restored = {node.output[0] for node in model.graph.node if node.op_type == "DequantizeLinear"}
+    return [node.name for node in model.graph.node if node.op_type == "Conv" and node.input[1] in restored]
+
+
+def test_int8_is_measured_covers_both_stages_and_spares_the_last_layers(two_stage, shapes, capsys):
     path = run("export", model=two_stage, out="a.onnx", int8=True, data=shapes, fraction=0.5)
     rows = {line.split()[0]: line.split() for line in capsys.readouterr().out.splitlines() if "×" in line}
     assert abs(float(rows["int8"][4]) - float(rows["float32"][4])) < 0.1 < float(rows["float32"][4])
-    graph = onnx.load(path).graph
-    restored = {node.output[0] for node in graph.node if node.op_type == "DequantizeLinear"}
-    quantised = [node.name for node in graph.node if node.op_type == "Conv" and node.input[1] in restored]
-    assert quantised and not any("cv4" in name for name in quantised)
+    model = onnx.load(path)
+    angle_layers = {name.split("/")[3] for name in quantised_convolutions(model) if "/cv4." in name}
+    assert {layer[-1] for layer in angle_layers} == {"0", "1"}
+    properties = {entry.key: entry.value for entry in model.metadata_props}
+    assert quantised_convolutions(onnx.load_from_string(ExportMetadata.from_properties(properties, path).refiner_graph))
     assert abs(Detector(path)(IMAGE).xywhr[0] - Detector(path, refine=False)(IMAGE).xywhr[0]).max() > 0.1
 
 
