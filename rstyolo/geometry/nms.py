@@ -16,6 +16,7 @@ SAME_OBJECT_IOU = 0.65
 """Boxes of different classes that overlap by more are one object. Equal squares on one centre have 0.71 or more."""
 
 _FIRST_BLOCK, _LARGEST_BLOCK = 64, 1024
+_APART = 1e7  # pixels between the envelopes of different images; none is that wide
 
 
 @dataclass(frozen=True)
@@ -62,14 +63,18 @@ def nms(
     threshold: float,
     classes: np.ndarray | None = None,
     measure: Callable[[np.ndarray, np.ndarray], np.ndarray] = box_iou,
+    images: np.ndarray | None = None,
 ) -> Clusters:
     """Keep each (N, 5) box unless a kept box with a higher score overlaps it by more than ``threshold``.
 
-    With ``classes``, a box of another class must also overlap it by more than SAME_OBJECT_IOU.
+    With ``classes``, a box of another class must also overlap it by more than SAME_OBJECT_IOU. ``images`` numbers
+    each box's image, so that one call serves a batch.
     NMS runs on one block of the best remaining candidates at a time, and only the boxes that it keeps are compared
     with the rest, so the work follows the number of near neighbours. ``measure`` takes the better box first.
     """
     bounds = envelopes(boxes)
+    if images is not None:
+        bounds[:, ::2] += _APART * images[:, None]
     owner = np.arange(len(boxes))
     overlap = np.ones(len(boxes))
 

@@ -57,24 +57,27 @@ def averaged(table: np.ndarray, clusters: Clusters, weights: np.ndarray) -> np.n
     return rows
 
 
-def suppress_and_vote(views: Sequence[np.ndarray], options: DetectOptions) -> np.ndarray:
-    """Reduce the candidates of a window's views to one row for each object.
+def suppress_and_vote(windows: Sequence[Sequence[np.ndarray]], options: DetectOptions) -> list[np.ndarray]:
+    """Reduce the candidates of each window's views to one row for each object. All windows share one NMS.
 
     With several views, an object's score is the mean of each view's best score for it, so it counts their agreement.
     """
-    table = views[0] if len(views) == 1 else np.concatenate(views)
-    if not len(table):
-        return table
-    scores = table[:, SCORE]
-    clusters = nms(table[:, BOX], scores, options.iou, None if options.agnostic_nms else table[:, CLASS])
+    places = [(window, view) for window, views in enumerate(windows) for view in range(len(views))]
+    parts = [windows[window][view] for window, view in places]
+    if not any(map(len, parts)):
+        return [np.zeros((0, COLUMNS)) for _ in windows]
+    table = np.concatenate(parts)
+    window_idx, view_idx = np.array(places).repeat([len(part) for part in parts], 0).T
+    scores, classes = table[:, SCORE], None if options.agnostic_nms else table[:, CLASS]
+    clusters = nms(table[:, BOX], scores, options.iou, classes, images=window_idx)
     weights = clusters.voters(scores)
     rows = averaged(table, clusters, weights) if options.vote else table[clusters.kept]
-    if len(views) > 1:
-        best = np.zeros((len(table), len(views)))
-        view = np.repeat(np.arange(len(views)), [len(part) for part in views])
-        np.maximum.at(best, (clusters.owner, view), np.where(weights > 0, scores, 0))
+    if (view_count := max(map(len, windows))) > 1:
+        best = np.zeros((len(table), view_count))
+        np.maximum.at(best, (clusters.owner, view_idx), np.where(weights > 0, scores, 0))
         rows[:, SCORE] = best[clusters.kept].mean(1)
-    return rows
+    kept_in = window_idx[clusters.kept]
+    return [rows[kept_in == window] for window in range(len(windows))]
 
 
 def to_detections(table: np.ndarray, meta: ModelMetadata) -> Detections:

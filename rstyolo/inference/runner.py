@@ -1,7 +1,7 @@
 """Running a pipeline over many sources."""
 
 import itertools
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Generator, Sequence
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
@@ -12,12 +12,13 @@ from rstyolo.imagery.video.live import read_live
 from rstyolo.imagery.video.reader import open_video
 from rstyolo.inference.frames import Frame
 from rstyolo.inference.pipeline import Pipeline
+from rstyolo.inference.reading import read_ahead
 from rstyolo.inference.sources import Source
 from rstyolo.options.predict import Inputs
 from rstyolo.structures.detections import Detections
 from rstyolo.utils import console
 from rstyolo.utils.errors import UserError
-from rstyolo.utils.threads import parallel_map, prefetch
+from rstyolo.utils.threads import prefetch
 
 Results = Generator[tuple[Frame, Detections], None, None]
 
@@ -78,22 +79,15 @@ class Runner:
             self.skipped.append(name)
 
     def _images(self, sources: list[Source]) -> Results:
-        def read(source: Source) -> Frame | UserError:
-            try:
-                return replace(source.read(self._pipeline.imagery), area=self._area_of(source))
-            except UserError as error:
-                return error
-
-        def frames() -> Iterator[Frame]:
-            for source, frame in zip(sources, parallel_map(read, sources), strict=True):
-                if isinstance(frame, UserError):
-                    self.skip(source.name, frame)
-                else:
-                    yield frame
-
+        frames = read_ahead(
+            sources,
+            read=lambda source: replace(source.read(self._pipeline.imagery), area=self._area_of(source)),
+            file_of=lambda source: source.image_file,
+            skip=lambda source, error: self.skip(source.name, error),
+        )
         skipped = self.skipped if len(self._sources) > 1 else None
         with console.progress("Images", len(sources), shown=len(sources) > 1) as advance:
-            for frame, found in self._pipeline.stream(frames(), self._previews, skipped):
+            for frame, found in self._pipeline.stream(frames, self._previews, skipped):
                 yield frame, _inside_area(frame, found)
                 advance()
 

@@ -50,8 +50,8 @@ class Probe:
         ((found,),) = candidates_in_tiles(self._backend, [tile], lenient)
         if not options.augment:
             voters = found[found[:, SCORE] >= options.conf * VOTING_SHARE]
-            self.tables[tile.layout, tile.region] = suppress_and_vote([voters], options)
-        table = suppress_and_vote([found[found[:, SCORE] >= _PROBING.conf]], _PROBING)
+            (self.tables[tile.layout, tile.region],) = suppress_and_vote([[voters]], options)
+        (table,) = suppress_and_vote([[found[found[:, SCORE] >= _PROBING.conf]]], _PROBING)
         return to_detections(table, self._backend.meta)
 
 

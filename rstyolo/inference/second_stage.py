@@ -25,7 +25,6 @@ from rstyolo.structures.refiner_output import RefinerNetwork
 _CELL = 1024  # in a scene, the boxes whose centres lie in one such square share a read of the file
 _BOXES_AT_ONCE = 64  # their crops and features stay in the CPU's cache
 _PIXELS_AT_ONCE = 2**24  # of the regions that those boxes lie in
-_APART = 1e7  # pixels between frames that share one NMS; no image is that wide
 
 
 class _Region(NamedTuple):
@@ -139,9 +138,8 @@ def refine(
         return list(detections)
     joined, kept = _corrected(Detections.concatenate(detections), reading, meta)
     frame_idx = np.repeat(np.arange(len(detections)), [len(each) for each in detections])
-    side_by_side = joined.xywhr.copy()
-    side_by_side[:, 0] += _APART * frame_idx
-    kept[nms(side_by_side, joined.conf, options.iou, None if options.agnostic_nms else joined.cls).kept] = True
+    classes = None if options.agnostic_nms else joined.cls
+    kept[nms(joined.xywhr, joined.conf, options.iou, classes, images=frame_idx).kept] = True
     order = np.lexsort((-joined.conf, frame_idx))
     order = order[kept[order]]
     starts = np.searchsorted(frame_idx[order], np.arange(1, len(detections)))

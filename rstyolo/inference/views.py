@@ -39,8 +39,8 @@ def make_views(pixels: np.ndarray, window: Window, scale: float, layout: Layout,
 
 def detect_in_tiles(backend: Backend, tiles: Sequence[Tile], options: DetectOptions) -> list[np.ndarray]:
     """Return each tile's table, with a row for each object."""
-    each_tile = zip(tiles, candidates_in_tiles(backend, tiles, options), strict=True)
-    return [suppress_and_vote(views, options) if tile.table is None else tile.table for tile, views in each_tile]
+    tables = suppress_and_vote(candidates_in_tiles(backend, tiles, options), options)
+    return [table if tile.table is None else tile.table for tile, table in zip(tiles, tables, strict=True)]
 
 
 def candidates_in_tiles(backend: Backend, tiles: Sequence[Tile], options: DetectOptions) -> list[list[np.ndarray]]:

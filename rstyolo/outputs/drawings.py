@@ -20,6 +20,7 @@ from rstyolo.visualize.frames import FramePainter
 if TYPE_CHECKING:
     from rstyolo.imagery.video.writer import VideoWriter
 
+_WAITING_PIXELS = 2**23  # of the frames that are yet to be drawn
 _TITLE = "rstyolo"
 _IMAGE_MILLISECONDS = 1500
 _QUIT_KEYS = (27, ord("q"))
@@ -65,7 +66,7 @@ class DrawingWriter:
             return
         stands_alone = frame.time is None and found.id is None
         tasks = self._any_order if stands_alone else self._in_order
-        tasks.submit(self._save, frame, found)
+        tasks.submit(frame.width * frame.height / _WAITING_PIXELS, self._save, frame, found)
 
 
 class WindowClosed(Exception):

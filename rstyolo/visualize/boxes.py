@@ -1,6 +1,7 @@
 """Boxes, heading arrows and their captions on an image."""
 
 from collections.abc import Sequence
+from statistics import median
 from typing import Literal
 
 import cv2
@@ -16,7 +17,7 @@ from rstyolo.visualize.text import FONT_SHARE, Colour
 def default_line_width(shape: Sequence[int], detections: Detections) -> int:
     """Return a line width that shows on an image of this height and width, but does not bury thin boxes."""
     mean_side = (shape[0] + shape[1]) / 2
-    thickness = np.median(detections.xywhr[:, 3]) if len(detections) else mean_side
+    thickness = median(detections.xywhr[:, 3].tolist()) if len(detections) else mean_side
     return max(round(min(mean_side / 400, thickness / 8)), 1)
 
 
@@ -54,15 +55,18 @@ def draw(
     return drawn
 
 
+def _draw_lines(image: np.ndarray, lines: np.ndarray, closed: bool, colours: np.ndarray, width: int) -> None:
+    points = fixed_point(lines)
+    for colour in sorted(set(colours.tolist())):
+        cv2.polylines(image, list(points[colours == colour]), closed, colour_of(colour), width, cv2.LINE_AA, SHIFT)
+
+
 def _draw_outlines(image: np.ndarray, detections: Detections, colours: np.ndarray, width: int) -> None:
-    outlines = fixed_point(detections.corners)
-    headings = np.full(len(detections), np.nan) if detections.heading is None else detections.heading
-    has_front = ~np.isnan(headings)
-    arrows = fixed_point(_arrows(detections.xywhr, np.nan_to_num(headings)))
-    for colour in np.unique(colours).tolist():
-        chosen = colours == colour
-        cv2.polylines(image, list(outlines[chosen]), True, colour_of(colour), width, cv2.LINE_AA, SHIFT)
-        cv2.polylines(image, list(arrows[chosen & has_front]), False, colour_of(colour), width, cv2.LINE_AA, SHIFT)
+    _draw_lines(image, detections.corners, True, colours, width)
+    if detections.heading is not None:
+        has_front = ~np.isnan(detections.heading)
+        arrows = _arrows(detections.xywhr[has_front], detections.heading[has_front])
+        _draw_lines(image, arrows, False, colours[has_front], width)
 
 
 def _arrows(boxes: np.ndarray, headings: np.ndarray) -> np.ndarray:

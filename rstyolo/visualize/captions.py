@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
+from statistics import median
 
 import cv2
 import numpy as np
@@ -31,8 +32,8 @@ class CaptionStyle:
 def caption_height(shape: Sequence[int], detections: Detections) -> int:
     """Return a height that can be read on an image of this height and width, and is less beside small objects."""
     mean_side = (shape[0] + shape[1]) / 2
-    length = np.median(detections.xywhr[:, 2]) if len(detections) else mean_side
-    return max(round(np.clip(length / 3, mean_side / 150, mean_side / 50)), _LEAST_HEIGHT)
+    length = median(detections.xywhr[:, 2].tolist()) if len(detections) else mean_side
+    return round(max(min(length / 3, mean_side / 50), mean_side / 150, _LEAST_HEIGHT))
 
 
 @cache

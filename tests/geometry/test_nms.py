@@ -71,3 +71,12 @@ def test_voters_are_aligned_before_the_mean(voters, degrees):
 def test_boxes_of_different_classes_are_one_object_only_if_they_nearly_coincide(second, kept):
     boxes = np.array([box(100, 100, 40, 40, 0), second])
     assert len(nms(boxes, np.array([0.9, 0.8]), 0.1, np.array([0, 1])).kept) == kept
+
+
+def test_one_call_for_several_images_keeps_what_a_call_for_each_keeps():
+    rng = np.random.default_rng(5)
+    boxes = rng.uniform((0, 0, 20, 5, -1.5), (150, 150, 60, 20, 1.5), (900, 5))
+    scores, images = rng.random(900), rng.integers(6, size=900)
+    rows_of = [np.flatnonzero(images == image) for image in range(6)]
+    expected = np.concatenate([rows[nms(boxes[rows], scores[rows], 0.3).kept] for rows in rows_of])
+    assert sorted(nms(boxes, scores, 0.3, images=images).kept) == sorted(expected)
