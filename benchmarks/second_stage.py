@@ -2,20 +2,16 @@
 
 import argparse
 import json
-import subprocess
-import sys
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from benchmarks.accuracy import RECIPE
 from benchmarks.machine import RESULTS, ROOT, markdown, processor
 from benchmarks.runs import figures_of
-from rstyolo.commands import convert, train, val
+from rstyolo.commands import train, val
 from rstyolo.evaluation.table import format_degrees, format_score
 from rstyolo.models.checkpoint import load_model
-from rstyolo.options.convert import ConvertOptions
 from rstyolo.options.parse import parse_options
 from rstyolo.options.train import TrainOptions
 from rstyolo.options.val import ValOptions
@@ -40,10 +36,7 @@ _LONG = {"model": "rst26n.yaml", "imgsz": 320, "epochs": 96, "patience": 0, "ref
 RUNS = {
     "hrsc": Run(OFFICIAL, _SHORT | {"model": "rst26n.yaml"}),
     "hrsc-base": Run(OFFICIAL, _SHORT),
-    "hrsc-baseline": Run(OFFICIAL, _SHORT),
     "bundled": Run(HELD_OUT, _LONG, OFFICIAL),
-    "ssdd": Run("ssdd/data.yaml", {"imgsz": 256, "epochs": 10, "val": False, "model": "rst26n.yaml"}),
-    "hit-uav": Run("hit-uav/data.yaml", {"imgsz": 320, "epochs": 14, "val": False, "model": "rst26n.yaml"}),
     "parts": Run("parts.yaml", {"heading": True, "time": 0.1}),
 }
 
@@ -82,16 +75,8 @@ def _ours(run: Run, data: str, scored_on: str, folder: Path) -> dict[str, Any]:
     }
 
 
-def _baseline(run: Run, data: str, folder: Path) -> dict[str, Any]:
-    if not (folder / "seconds.json").exists():
-        copy = convert.run(parse_options(ConvertOptions, {"data": data, "to": "yolo", "out": folder / "yolo"})).folder
-        command = [sys.executable, "-m", "benchmarks.peer", copy, folder, json.dumps(run.keys | RECIPE)]
-        subprocess.run(command, cwd=ROOT, check=True)
-    return {"unrefined": _score(data, folder, predictions=folder / "predict/labels")}
-
-
 def _row(name: str, result: dict[str, Any]) -> list[str]:
-    stages = [result[stage] for stage in ("unrefined", "refined") if stage in result]
+    stages = [result[stage] for stage in ("unrefined", "refined")]
     columns = (("mAP50", format_score), ("mAP50-95", format_score), ("mae_theta", format_degrees))
     return [name, *(" → ".join(written(stage[figure]) for stage in stages) for figure, written in columns)]
 
@@ -108,10 +93,7 @@ def main() -> None:
     for name in (asked.only or [name for name in RUNS if not files[name].exists()]) if asked.data else ():
         run, root, work = RUNS[name], asked.data.resolve(), asked.work.resolve()
         data = _data(run.data, root, work)
-        if name.endswith("baseline"):
-            result = _baseline(run, data, work / name)
-        else:
-            result = _ours(run, data, _data(run.scored_on or run.data, root, work), work / name)
+        result = _ours(run, data, _data(run.scored_on or run.data, root, work), work / name)
         files[name].parent.mkdir(exist_ok=True)
         files[name].write_text(json.dumps({"keys": run.keys, "processor": processor()} | result) + "\n")
     rows = [_row(name, json.loads(file.read_text())) for name, file in files.items() if file.exists()]

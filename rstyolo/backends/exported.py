@@ -75,7 +75,7 @@ class ExportedBackend:
         self.batch_pixels = settings.batch * max(exported.shape) ** 2
         if settings.dynamic and not settings.nms:
             self.shape = None
-            self.batch_pixels = 2**19 if runtime.device == "cpu" else 2**23
+            self.batch_pixels = 2**20 if runtime.device == "cpu" else 2**23
 
     def __call__(self, images: np.ndarray) -> NetworkOutput:
         if self.settings.nms:

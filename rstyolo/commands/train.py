@@ -14,7 +14,7 @@ from rstyolo.models.checkpoint import load_model, save_checkpoint
 from rstyolo.options.train import TrainOptions
 from rstyolo.training.arguments import write_arguments
 from rstyolo.training.callbacks import Callbacks, check_events
-from rstyolo.training.distributed import World, is_launched, join_world
+from rstyolo.training.distributed import ProcessWorld, is_launched, join_world
 from rstyolo.training.loggers import import_logger, open_loggers
 from rstyolo.training.pictures import draw_first_batch
 from rstyolo.training.preparation import RunSetup, prepare, seeded
@@ -77,7 +77,9 @@ def run(options: TrainOptions, callbacks: Callbacks | None = None) -> TrainResul
         return run_rank(world)
 
 
-def _run_rank(options: TrainOptions, last: Path | None, callbacks: Callbacks, world: World) -> TrainResult | None:
+def _run_rank(
+    options: TrainOptions, last: Path | None, callbacks: Callbacks, world: ProcessWorld
+) -> TrainResult | None:
     with console.verbosity(options.verbose and world.is_main), seeded(options.seed):
         with world.local_main_first():  # so that data is generated, weights are fetched and tiles are cut once
             dataset = resumed_dataset(options, folder_of(last)) if last else load_dataset(options, SPLITS, options.seed)
@@ -100,7 +102,7 @@ def _run_rank(options: TrainOptions, last: Path | None, callbacks: Callbacks, wo
             return result
 
 
-def _run_frozen(setup: RunSetup, world: World, last: Path | None) -> TrainResult:
+def _run_frozen(setup: RunSetup, world: ProcessWorld, last: Path | None) -> TrainResult:
     with _open_run_folder(setup, last) as folder:
         weights = folder / "weights"
         console.note(f"Training a second stage for {setup.options.model}, on {world.device}, in {folder}")
@@ -176,7 +178,7 @@ def _introduce(trainer: Trainer) -> None:
         draw_first_batch(folder / "train_batch0.jpg", trainer.train_set)
 
 
-def _report(setup: RunSetup, folder: Path, world: World) -> TrainResult:
+def _report(setup: RunSetup, folder: Path, world: ProcessWorld) -> TrainResult:
     """Score the best weights as they were saved, and write the metrics and the plots."""
     dataset, plots = setup.dataset, setup.options.plots
     best, results = folder / "weights/best.pt", folder / "results.csv"

@@ -34,6 +34,7 @@ class Chips:
 
     pixels: np.ndarray  # (N, side, side) grey; a long box is squeezed to a square, and a near-square one is not
     near_square: bool
+    angles: np.ndarray  # (N,) θ of the boxes in their images
 
     def unrolled(self, reach: float, centres: np.ndarray | None = None) -> np.ndarray:
         """Return (N, RADII, ANGLES) rings out to ``reach`` times half the long side, round (N, 2) points of the chips.
@@ -104,4 +105,4 @@ def cut_chips(samples: Sequence[Sample], imagery: Imagery | None = None) -> dict
         with open_raster(samples[number].image, imagery) as raster:
             for index, place in objects:
                 pixels[index][place] = _cut(raster, boxes[index][place], near_square[index])
-    return {index: Chips(pixels[index], near_square[index]) for index in sorted(chosen)}
+    return {index: Chips(pixels[index], near_square[index], boxes[index][:, 4]) for index in sorted(chosen)}

@@ -7,13 +7,21 @@ import numpy as np
 
 from rstyolo.data.chips import ANGLES, LEAST_CHIPS, Chips, cut_chips
 from rstyolo.data.records import Sample
+from rstyolo.geometry.boxes import wrap
 from rstyolo.structures.imagery import Imagery
 
 _MOST = 0.88  # share of a class's objects that must agree
 _ONE_SHAPE = 0.8  # correlation with their mean from which a class's objects have one shape; ships and cars stay below
 _LEAST_GAP = 0.2  # share of a reflection's misfit that its object does not have
 _NOISE = 0.02  # misfit that even exact drawings are allowed
+_SAME_DIRECTION = np.radians(12)
+_LEAST_DIRECTIONS = 4
 _MOST_PAIRED_CLASSES = 50  # the search for mirror pairs grows with the square of their number
+
+
+def _group_directions(angles: np.ndarray) -> np.ndarray:
+    """Return, for each of (N,) boxes, the index of the first one that lies about as it does."""
+    return (abs(wrap(angles[:, None] - angles)) < _SAME_DIRECTION).argmax(1)
 
 
 class _Shape:
@@ -21,6 +29,7 @@ class _Shape:
 
     def __init__(self, chips: Chips) -> None:
         self._any_turn = chips.near_square
+        self._directions = _group_directions(chips.angles)
         self.objects = chips.unrolled(reach=1.1 if chips.near_square else 1.3)
         typical = max(self.objects, key=lambda rings: np.median(self.fit(self.objects, rings)))
         self._align(typical)
@@ -50,7 +59,11 @@ class _Shape:
             self.objects[index] = np.sign(correlations[turn]) * np.roll(self.objects[index], -turn, 1)
 
     def is_unlike_its_reflection(self) -> bool:
-        gaps = (self.own_fit - self.reflected_fit) / (1 + _NOISE - self.reflected_fit)
+        """Objects that lie alike, as in a car park, have their shadows on one side, so each direction counts once."""
+        each_gap = (self.own_fit - self.reflected_fit) / (1 + _NOISE - self.reflected_fit)
+        gaps = np.array([np.median(each_gap[self._directions == each]) for each in np.unique(self._directions)])
+        if len(gaps) < _LEAST_DIRECTIONS:
+            return False
         has_one_shape = np.median(self.own_fit) > _ONE_SHAPE
         return bool(has_one_shape and np.mean(gaps > 0) >= _MOST and np.median(gaps) > _LEAST_GAP)
 

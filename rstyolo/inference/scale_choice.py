@@ -16,7 +16,7 @@ from rstyolo.inference.frames import Frame
 from rstyolo.inference.ground import stretched
 from rstyolo.inference.layout import Layout, Region
 from rstyolo.inference.scale_probe import Probe, is_sharp
-from rstyolo.inference.scale_search import Ladder, Level, Sighting, Tally, octaves
+from rstyolo.inference.scale_search import Ladder, ScaleLevel, Sighting, Tally, octaves
 from rstyolo.inference.tiles import Tile, read_tiles
 from rstyolo.options.detect import DetectOptions
 from rstyolo.utils import console
@@ -147,7 +147,7 @@ class ScaleChooser:
         if frame.scene and max(frame.width, frame.height) > _LARGEST_READ:
             least = side / _LARGEST_READ
         most = max(_FINEST_GAIN, _NEAR * (trained or 0), 2 * least)
-        levels = [Level(gain, self._windows(frame, gain)) for gain in octaves(default, least, most, trained)]
+        levels = [ScaleLevel(gain, self._windows(frame, gain)) for gain in octaves(default, least, most, trained)]
         return Ladder(levels, default, trained, may_be_usual=default == trained or not self.meta.image_sides)
 
     def _probed_layout(self, frame: Frame, gain: float) -> Layout:
@@ -190,7 +190,7 @@ class ScaleChooser:
         tile = probe.read(self._probed_layout(probe.frame, gain), window)
         return None if tile is None else Sighting(is_sharp(tile), partial(probe.detect, tile))
 
-    def _samples(self, probe: Probe, ladder: Ladder, level: Level) -> list[Sighting]:
+    def _samples(self, probe: Probe, ladder: Ladder, level: ScaleLevel) -> list[Sighting]:
         """Return a few windows of a level, away from those that the search has tried."""
         points = ladder.next_points(_bounds(probe.frame), _CHECKED_WINDOWS)
         sightings = (self._sight(probe, level.gain, window) for window in sorted(set(map(level.window_at, points))))

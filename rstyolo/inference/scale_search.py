@@ -86,7 +86,7 @@ class Tally:
 
 
 @dataclass(eq=False)
-class Level:
+class ScaleLevel:
     """One scale of the ladder, and what was found at it."""
 
     gain: float
@@ -109,7 +109,7 @@ class Level:
         return x0, y0, x1, y1
 
 
-_Seen = dict[Level, dict[Window, Detections | None]]
+_Seen = dict[ScaleLevel, dict[Window, Detections | None]]
 """What was found in the windows of one image; None for those that were not run."""
 
 
@@ -117,13 +117,13 @@ _Seen = dict[Level, dict[Window, Detections | None]]
 class Ladder:
     """What the searches in some like images have shown, from the coarsest level to the finest."""
 
-    levels: list[Level]
+    levels: list[ScaleLevel]
     default: float  # the gain that is used without a search
     trained: float | None  # the gain at which the model saw its training images
     may_be_usual: bool  # the model may have been trained on such images, and so at the default gain
     points_used: int = 0
 
-    def nearest(self, gain: float) -> Level:
+    def nearest(self, gain: float) -> ScaleLevel:
         """Return the level that is nearest to a gain."""
         return min(self.levels, key=lambda level: abs(math.log(level.gain / gain)))
 
@@ -131,7 +131,7 @@ class Ladder:
     def _default_clarity(self) -> float:
         return next((level.tally.clarity for level in self.levels if level.gain == self.default), 0)
 
-    def _is_eligible(self, level: Level) -> bool:
+    def _is_eligible(self, level: ScaleLevel) -> bool:
         """Tell whether a level may replace the default. A weak model is often a little surer where it is wrong."""
         clarity = level.tally.clarity
         if level.gain == self.default:
@@ -146,13 +146,13 @@ class Ladder:
             return is_clear and is_far_clearer
         return is_clear or is_far_clearer or not self.may_be_usual  # then nothing speaks for the default
 
-    def _clarity(self, level: Level) -> float:
+    def _clarity(self, level: ScaleLevel) -> float:
         if level.gain == self.default:
             return level.tally.clarity * _DEFAULT_FAVOUR
         return level.tally.clarity * self._is_eligible(level)
 
     @property
-    def clearest(self) -> Level:
+    def clearest(self) -> ScaleLevel:
         """The level at which the model is most sure."""
         return max(self.levels, key=self._clarity)
 
@@ -215,7 +215,7 @@ class Ladder:
                     level.coarser.add(found_around.conf[_are_within(found_around.xywhr[:, :2], window)])
             around, found_around = window, seen[level].get(window)
 
-    def _look(self, level: Level, sighting: Sighting | None) -> Detections | None:
+    def _look(self, level: ScaleLevel, sighting: Sighting | None) -> Detections | None:
         """Count what one window shows. A blurred one cannot beat a clear default, so it is not run."""
         if sighting is None:
             return None
@@ -244,7 +244,7 @@ class Ladder:
         """Whether so many objects were seen that more would hardly change the answer."""
         return self.has_found and self.clearest.tally.found >= _ENOUGH_OBJECTS
 
-    def _contenders(self) -> list[Level]:
+    def _contenders(self) -> list[ScaleLevel]:
         if not self.has_found:
             return self.levels
         clearest = self.clearest
@@ -255,7 +255,7 @@ class Ladder:
             if level.tally.clarity >= least_clarity or level in self._neighbours() or level.windows < _FIRST_WINDOWS
         ]
 
-    def _neighbours(self) -> list[Level]:
+    def _neighbours(self) -> list[ScaleLevel]:
         index = self.levels.index(self.clearest)
         return self.levels[max(index - 1, 0) : index + 2]
 

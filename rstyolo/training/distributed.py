@@ -20,7 +20,7 @@ _LONGEST_WAIT = timedelta(hours=4)  # the others wait while rank 0 cuts tiles or
 
 
 @dataclass(frozen=True)
-class World:
+class ProcessWorld:
     """This process's place among those that train."""
 
     device: torch.device
@@ -63,10 +63,10 @@ def is_launched() -> bool:
 
 
 @contextmanager
-def join_world(devices: str | None, init_method: str = "env://") -> Iterator[World]:
+def join_world(devices: str | None, init_method: str = "env://") -> Iterator[ProcessWorld]:
     """Yield a world of one or, in a launched process, the world that it belongs to."""
     if not is_launched():
-        yield World(torch_device(devices))
+        yield ProcessWorld(torch_device(devices))
         return
     rank = int(os.environ["RANK"])
     size = int(os.environ["WORLD_SIZE"])
@@ -86,7 +86,7 @@ def join_world(devices: str | None, init_method: str = "env://") -> Iterator[Wor
     handler = signal.signal(signal.SIGTERM, signal.SIG_DFL)
     try:
         dist.init_process_group(backend, init_method, timeout=_LONGEST_WAIT, world_size=size, rank=rank)
-        yield World(device, rank=rank, size=size, local_rank=local_rank)
+        yield ProcessWorld(device, rank=rank, size=size, local_rank=local_rank)
         gc.collect()  # DistributedDataParallel holds the group too
         dist.destroy_process_group()  # not after an error: it would wait for ranks that wait for this one
     finally:

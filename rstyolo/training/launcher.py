@@ -21,7 +21,7 @@ import torch
 from torch.distributed.elastic.multiprocessing import DefaultLogsSpecs, SignalException, start_processes
 
 from rstyolo.backends.devices import torch_device
-from rstyolo.training.distributed import World, join_world
+from rstyolo.training.distributed import ProcessWorld, join_world
 from rstyolo.utils.allocator import keep_freed_memory
 from rstyolo.utils.errors import UserError, user_errors
 
@@ -30,7 +30,7 @@ _TASK, _RESULT, _FAILURE = "task.pickle", "result.pickle", "failure.pickle"
 _LAUNCHER_SIGNALS = ("SIGTERM", "SIGINT", "SIGHUP", "SIGQUIT")
 
 
-def launch(function: Callable[[World], T], devices: str) -> T:
+def launch(function: Callable[[ProcessWorld], T], devices: str) -> T:
     """Return what ``function`` returns on rank 0. The first rank that fails ends all, and its error is raised here."""
     count = len([torch_device(name) for name in devices.split(",")])
     with tempfile.TemporaryDirectory() as name:

@@ -12,7 +12,7 @@ from torch.utils.data import DataLoader, Sampler
 
 from rstyolo.options.train import TrainOptions
 from rstyolo.training.batches import AugmentedDataset, Batch, BatchIndices
-from rstyolo.training.distributed import World
+from rstyolo.training.distributed import ProcessWorld
 from rstyolo.utils.threads import CORES
 
 _MOST_WORKERS = 8
@@ -21,7 +21,7 @@ _MOST_WORKERS = 8
 class BatchSampler(Sampler[BatchIndices]):
     """One process's batches for an epoch. All are full: the last is topped up from the start of the order."""
 
-    def __init__(self, images: int, batch: int, seed: int, world: World) -> None:
+    def __init__(self, images: int, batch: int, seed: int, world: ProcessWorld) -> None:
         """``batch`` is the total over all processes."""
         self.images, self.batch, self.seed, self.world = images, batch, seed, world
         self.epoch = 0
@@ -51,7 +51,9 @@ def _start_method() -> str:
     return multiprocessing.get_start_method(allow_none=True) or multiprocessing.get_all_start_methods()[0]
 
 
-def build_loader(dataset: AugmentedDataset, sampler: BatchSampler, options: TrainOptions, world: World) -> DataLoader:
+def build_loader(
+    dataset: AugmentedDataset, sampler: BatchSampler, options: TrainOptions, world: ProcessWorld
+) -> DataLoader:
     """Return the loader, with the images cached if asked or if the caches of all ranks fit in half the free memory."""
     cuda = world.device.type == "cuda"
     workers = options.workers

@@ -25,7 +25,7 @@ from rstyolo.options.train import TrainOptions
 from rstyolo.structures.imagery import Imagery
 from rstyolo.structures.metadata import ORDINARY_SIDE, STRIDE, ModelMetadata
 from rstyolo.training.augment import share_to_turn
-from rstyolo.training.distributed import World
+from rstyolo.training.distributed import ProcessWorld
 from rstyolo.training.optimizers import Pretrained
 from rstyolo.training.start import Weights, build_model, known_classes, model_to_beat, starting_point
 from rstyolo.training.step import frozen_layers
@@ -87,7 +87,7 @@ def _own_imgsz(start: ModelMetadata | None, chosen: Scale, samples: list[Sample]
 
 
 def _resolve_scale(
-    options: TrainOptions, dataset: Dataset, samples: list[Sample], world: World, start: ModelMetadata | None
+    options: TrainOptions, dataset: Dataset, samples: list[Sample], world: ProcessWorld, start: ModelMetadata | None
 ) -> Scale:
     chosen = choose_scale(samples, on_cpu=world.device.type == "cpu", crs=options.crs)
     tile = options.tile or dataset.tile
@@ -128,7 +128,7 @@ def without_wrong_mirrors(
     return replace(options, **keys)
 
 
-def _resolve_automatic(options: TrainOptions, samples: list[Sample], world: World) -> TrainOptions:
+def _resolve_automatic(options: TrainOptions, samples: list[Sample], world: ProcessWorld) -> TrainOptions:
     batch = options.batch
     if batch <= 0:
         batch = world.size * (8 if world.device.type == "cpu" else 16)
@@ -214,13 +214,13 @@ def seeded(seed: int) -> Iterator[None]:
         yield
 
 
-def _checked_samples(options: TrainOptions, dataset: Dataset, world: World) -> tuple[TrainOptions, list[Sample]]:
+def _checked_samples(options: TrainOptions, dataset: Dataset, world: ProcessWorld) -> tuple[TrainOptions, list[Sample]]:
     _check(options, dataset)
     samples = training_samples(options, dataset)
     return _resolve_automatic(options, samples, world), samples
 
 
-def _resumed(options: TrainOptions, dataset: Dataset, world: World, last: Path) -> RunSetup:
+def _resumed(options: TrainOptions, dataset: Dataset, world: ProcessWorld, last: Path) -> RunSetup:
     options, samples = _checked_samples(options, dataset, world)
     model, meta, state = load_checkpoint(last)
     if state is None:
@@ -240,7 +240,7 @@ def _resumed(options: TrainOptions, dataset: Dataset, world: World, last: Path) 
     )
 
 
-def _fresh(options: TrainOptions, dataset: Dataset, world: World) -> RunSetup:
+def _fresh(options: TrainOptions, dataset: Dataset, world: ProcessWorld) -> RunSetup:
     weights, inherited = starting_point(options)
     options, samples = _checked_samples(_with_inherited(options, inherited, dataset), dataset, world)
     scale = _resolve_scale(options, dataset, samples, world, _start_metadata(dataset, weights))
@@ -263,7 +263,7 @@ def _fresh(options: TrainOptions, dataset: Dataset, world: World) -> RunSetup:
     )
 
 
-def prepare(options: TrainOptions, dataset: Dataset, world: World, last: Path | None) -> RunSetup:
+def prepare(options: TrainOptions, dataset: Dataset, world: ProcessWorld, last: Path | None) -> RunSetup:
     """Return the setup for these keys, going on from the checkpoint ``last`` if there is one."""
     dataset = with_trained_classes(options, dataset)
     setup = _resumed(options, dataset, world, last) if last else _fresh(options, dataset, world)

@@ -12,7 +12,7 @@ from rstyolo.models.head import Predictions
 from rstyolo.models.model import RSTModel
 from rstyolo.options.train import TrainOptions
 from rstyolo.training.batches import Batch
-from rstyolo.training.distributed import World
+from rstyolo.training.distributed import ProcessWorld
 from rstyolo.training.loss import DetectionLoss
 from rstyolo.training.optimizers import Pretrained, build_optimizer
 from rstyolo.training.precision import autocast, training_dtype
@@ -45,7 +45,7 @@ class TrainStep:
     """Owns the model, its EMA, its loss and its optimiser. Calling it learns from one batch."""
 
     def __init__(
-        self, model: RSTModel, options: TrainOptions, steps: int, world: World, pretrained: Pretrained
+        self, model: RSTModel, options: TrainOptions, steps: int, world: ProcessWorld, pretrained: Pretrained
     ) -> None:
         """``steps`` is the expected length of the run."""
         self.device = world.device

@@ -18,7 +18,7 @@ from rstyolo.structures.metadata import ModelMetadata
 from rstyolo.training.batches import AugmentedDataset
 from rstyolo.training.calibration import calibrate
 from rstyolo.training.callbacks import EVENTS, Callbacks
-from rstyolo.training.distributed import World
+from rstyolo.training.distributed import ProcessWorld
 from rstyolo.training.loader import BatchSampler, build_loader
 from rstyolo.training.optimizers import lr_factor
 from rstyolo.training.preparation import RunSetup
@@ -39,7 +39,7 @@ class Trainer:
     Callbacks read its attributes under Ultralytics' names, and may set ``stop`` to end the run after the epoch.
     """
 
-    def __init__(self, setup: RunSetup, world: World, save_dir: Path, callbacks: Callbacks) -> None:
+    def __init__(self, setup: RunSetup, world: ProcessWorld, save_dir: Path, callbacks: Callbacks) -> None:
         self.setup, self.world, self.save_dir = setup, world, save_dir
         self.args, self.model, self.meta, self.device = setup.options, setup.model, setup.meta, world.device
         self.last = save_dir / "weights/last.pt"

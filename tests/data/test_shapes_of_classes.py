@@ -27,11 +27,11 @@ def write_parts(names):
     write("set/data.yaml", f"train: images\nnames: [{', '.join(names)}]\n")
 
 
-def drawn(outline, count=10, kind=0):
+def drawn(outline, count=10, kind=0, turns=math.tau):
     """Samples that each show a polygon, given as complex numbers, at some angle and a little out of place."""
     rng, samples = np.random.default_rng(kind), []
     for index in range(count):
-        points = outline * np.exp(1j * rng.uniform(0, math.tau)) + 64 + 64j
+        points = outline * np.exp(1j * rng.uniform(0, turns)) + 64 + 64j
         polygon = np.column_stack((points.real, points.imag))
         image = 60 + 100 * polygon_coverage(polygon, 128, 128) + rng.normal(0, 8, (128, 128))
         corners = cv2.boxPoints(cv2.minAreaRect(polygon.astype(np.float32))) + rng.normal(0, 0.5, 2)
@@ -66,6 +66,13 @@ def test_classes_that_differ_only_by_the_side_of_a_small_notch_are_handed():
     plate = np.array([-45 - 20j, 20 - 20j, 20 - 13j, 30 - 13j, 30 - 20j, 45 - 20j, 45 + 20j, -45 + 20j])
 
     assert handed_classes(drawn(plate) + drawn(plate.conj(), kind=1), ["left", "right"]) == ["left", "right"]
+
+
+def test_a_shadow_does_not_make_objects_that_lie_in_a_row_handed():
+    bus_and_shadow = np.array([-45 - 15j, 20 - 15j, 20 - 3j, 45 - 3j, 45 + 15j, -20 + 15j, -20 + 3j, -45 + 3j])
+
+    assert handed_classes(drawn(bus_and_shadow), ["bus"]) == ["bus"]
+    assert not handed_classes(drawn(bus_and_shadow, turns=0.1), ["bus"])
 
 
 @pytest.mark.parametrize("order", [3, 4, 5, 6, 8])

@@ -11,7 +11,7 @@ from rstyolo.geometry.tiles import tile_windows
 from rstyolo.inference.frames import Frame
 from rstyolo.inference.pipeline import Pipeline
 from rstyolo.inference.scale_choice import ScaleMemory
-from rstyolo.inference.scale_search import Ladder, Level, Sighting
+from rstyolo.inference.scale_search import Ladder, ScaleLevel, Sighting
 from rstyolo.options.detect import DetectOptions
 from rstyolo.outputs.placing import PlacedScene
 from rstyolo.structures.imagery import Imagery
@@ -110,7 +110,7 @@ def test_a_few_windows_of_large_objects_do_not_settle_a_coarse_scale():
         return Sighting(True, lambda: found)
 
     looks = Counter()
-    levels = [Level(gain, tile_windows(1024, 1024, int(128 / gain), 32)) for gain in (0.125, 0.25, 0.5)]
+    levels = [ScaleLevel(gain, tile_windows(1024, 1024, int(128 / gain), 32)) for gain in (0.125, 0.25, 0.5)]
     ladder = Ladder(levels, default=0.125, trained=0.5, may_be_usual=False)
     ladder.search((0, 0, 1024, 1024), sight)
     assert ladder.gain() == 0.5

@@ -11,7 +11,7 @@ from rstyolo.models.checkpoint import save_checkpoint
 from rstyolo.options.parse import parse_options
 from rstyolo.options.train import TrainOptions
 from rstyolo.training.batches import AugmentedDataset, BatchIndices
-from rstyolo.training.distributed import World
+from rstyolo.training.distributed import ProcessWorld
 from rstyolo.training.preparation import prepare
 from tests.helpers import write
 from tests.oracles import box
@@ -40,7 +40,7 @@ def belt(tmp_path, notched=False):
 
 def prepared(data, **keys):
     options = parse_options(TrainOptions, {"data": data, "model": "rst26n.yaml"} | keys)
-    return prepare(options, load_dataset(options, ("train", "val")), World(torch.device("cpu")), None)
+    return prepare(options, load_dataset(options, ("train", "val")), ProcessWorld(torch.device("cpu")), None)
 
 
 def test_wide_images_train_on_crops_whose_labels_lie_on_the_objects(tmp_path):

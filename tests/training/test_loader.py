@@ -10,7 +10,7 @@ from rstyolo.data.records import Labels, Sample
 from rstyolo.options.train import TrainOptions
 from rstyolo.structures.metadata import ModelMetadata
 from rstyolo.training.batches import AugmentedDataset
-from rstyolo.training.distributed import World
+from rstyolo.training.distributed import ProcessWorld
 from rstyolo.training.loader import BatchSampler, build_loader
 from tests.helpers import write
 from tests.training.runs import live_weights, same, train
@@ -19,7 +19,7 @@ CPU = torch.device("cpu")
 
 
 def test_the_ranks_share_out_every_image_in_full_batches():
-    samplers = [BatchSampler(images=10, batch=4, seed=0, world=World(CPU, rank, 2)) for rank in (0, 1)]
+    samplers = [BatchSampler(images=10, batch=4, seed=0, world=ProcessWorld(CPU, rank, 2)) for rank in (0, 1)]
     batches = [key.indices for sampler in samplers for key in sampler]
     assert np.shape(batches) == (6, 2) and set(np.ravel(batches)) == set(range(10))
 
@@ -43,7 +43,7 @@ def test_a_worker_runs_opencv_alone_and_its_parent_keeps_its_threads(request):
     options = TrainOptions(workers=1, cache=False)
     dataset = OpenCVThreads([], ModelMetadata(("ship",), 64), options, [8])
     assert dataset[None] == 3
-    assert list(build_loader(dataset, BatchSampler(1, 1, 0, World(CPU)), options, World(CPU))) == [1]
+    assert list(build_loader(dataset, BatchSampler(1, 1, 0, ProcessWorld(CPU)), options, ProcessWorld(CPU))) == [1]
     assert cv2.getNumThreads() == 3
 
 
@@ -54,7 +54,7 @@ def test_a_spawned_worker_does_not_copy_the_image_cache(monkeypatch):
     labels = Labels(np.zeros((0, 4, 2)), np.zeros(0, int), np.zeros(0, bool))
     options = TrainOptions(workers=1, cache=True, hsv_v=0, hsv_s=0)
     dataset = AugmentedDataset([Sample(image, 768, 768, labels)] * 400, ModelMetadata(("ship",), 512), options, [8])
-    loader = build_loader(dataset, BatchSampler(400, 1, 0, World(CPU)), options, World(CPU))
+    loader = build_loader(dataset, BatchSampler(400, 1, 0, ProcessWorld(CPU)), options, ProcessWorld(CPU))
     image.unlink()  # so that the pixels can only come from the cache
 
     batches = iter(loader)

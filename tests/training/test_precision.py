@@ -11,7 +11,7 @@ from rstyolo.data.dataset import load_dataset
 from rstyolo.options.parse import parse_options
 from rstyolo.options.train import TrainOptions
 from rstyolo.training.batches import AugmentedDataset, Batch, BatchIndices
-from rstyolo.training.distributed import World
+from rstyolo.training.distributed import ProcessWorld
 from rstyolo.training.precision import autocast
 from rstyolo.training.preparation import prepare
 from rstyolo.training.step import TrainStep
@@ -24,10 +24,10 @@ CPU = torch.device("cpu")
 
 def step_and_batch(data, device="cpu", **keys):
     options = parse_options(TrainOptions, TINY | {"data": data} | keys)
-    setup = prepare(options, load_dataset(options, ("train", "val")), World(CPU), None)
+    setup = prepare(options, load_dataset(options, ("train", "val")), ProcessWorld(CPU), None)
     views = AugmentedDataset(setup.samples, setup.meta, setup.options, setup.model.head.level_strides)
     batch = views[BatchIndices(0, [0, 1, 2, 3], False)]
-    return TrainStep(setup.model, setup.options, 100, World(torch.device(device)), setup.pretrained), batch
+    return TrainStep(setup.model, setup.options, 100, ProcessWorld(torch.device(device)), setup.pretrained), batch
 
 
 def total_loss(result):
