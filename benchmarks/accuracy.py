@@ -103,9 +103,7 @@ def _report() -> str:
         if (ours := sides.pop("ours", None)) and sides:
             rows.append(_row(f"{data}, ours, `refine=False`", [result["variants"][0] for result in ours]))
             comparisons.append(_comparison(data, ours, list(sides.values())))
-    rows += [
-        _row(f"hrsc, base weights, {run.settings['imgsz']} px", [run.stored()]) for run in DEFAULT_RUNS if run.stored()
-    ]
+    rows += [_row(run.name, [run.stored()]) for run in DEFAULT_RUNS + SMALL_RUNS if run.stored()]
     shapes = [[_LABELS[side], *_shape_errors(results)] for side in _SIDES if (results := _stored("shapes", side))]
     header = ["Ours against the baseline", "mAP50", "mAP50-95", "MAE_θ, ratio", "MAE_θ on objects that both found"]
     return "\n".join(

@@ -57,7 +57,8 @@ def figures_of(metrics: Metrics) -> Result:
     return {name: value for name, value in metrics.to_json().items() if name != "false_in_empty_images"}
 
 
-def _score(data: Path, work: Path, **keys: Any) -> Metrics:
+def score(data: Path, work: Path, **keys: Any) -> Metrics:
+    """Run ``val`` with these keys, into ``work/val``."""
     place = {"project": str(work), "name": "val", "exist_ok": True, "plots": False, "verbose": False}
     metrics = val.run(ValOptions(data=str(data), **place, **keys)).metrics
     assert metrics
@@ -76,12 +77,12 @@ def _our_details(run: Run, data: Path, out: Path) -> Result:
     best = out / "train/weights/best.pt"
     imgsz = run.settings["imgsz"]
     keys = {"model": str(best), "imgsz": imgsz}
-    metrics = _score(data, out, **keys, save_txt=True, save_conf=True)
+    metrics = score(data, out, **keys, save_txt=True, save_conf=True)
     shutil.copytree(out / "val", out / "predict", dirs_exist_ok=True)
     details = _cost(best) | {
         "heading_accuracy": {name: figures.heading_accuracy for name, figures in metrics.classes.items()},
         "variants": [
-            {"keys": variant, "metrics": figures_of(_score(data, out, **keys, **variant)) | {"classes": None}}
+            {"keys": variant, "metrics": figures_of(score(data, out, **keys, **variant)) | {"classes": None}}
             for variant in run.variants
         ],
     }
@@ -96,7 +97,7 @@ def _describe(run: Run, data: Path, out: Path) -> Result:
     result["seconds"] = [round(seconds, 1) for seconds in json.loads((out / "seconds.json").read_text())]
     if not run.is_baseline:
         result |= _our_details(run, data, out)
-    metrics = _score(data, out, predictions=str(out / "predict/labels"))
+    metrics = score(data, out, predictions=str(out / "predict/labels"))
     object_ids = metrics.matches.image * 1000 + metrics.matches.label
     errors = (metrics.matches.angle_error * 1e4).round().astype(int)
     result["metrics"] = figures_of(metrics)

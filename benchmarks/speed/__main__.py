@@ -7,13 +7,25 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.machine import RESULTS, ROOT, markdown, processor
-from benchmarks.speed import commands, features, files, kernels, loader, operations, scenes, second_stage, tradeoff
+from benchmarks.speed import (
+    commands,
+    features,
+    files,
+    kernels,
+    loader,
+    operations,
+    scenes,
+    second_stage,
+    shortcuts,
+    tradeoff,
+)
 from benchmarks.speed.bench import Bench, Row
 
 _GROUPS = {
     "predict": commands.predict,
     "val": commands.val,
     "tradeoff": tradeoff.tradeoff,
+    "shortcuts": shortcuts.shortcuts,
     "second_stage": second_stage.second_stage,
     "train": commands.train,
     "loader": loader.loader,
@@ -26,7 +38,9 @@ _GROUPS = {
     "tiling": files.tiling,
     "features": features.features,
 }
-_NEED_STOCK_WEIGHTS = {"predict", "tradeoff", "val", "scenes"}
+_AVX2 = "-avx2"
+_GROUPS |= {group + _AVX2: _GROUPS[group] for group in ("predict", "tradeoff", "train")}  # these time only commands
+_NEED_STOCK_WEIGHTS = {"predict", "tradeoff", "val", "scenes", "predict-avx2", "tradeoff-avx2"}
 
 
 def _path(group: str) -> Path:
@@ -38,9 +52,13 @@ def _measure(group: str, arguments: argparse.Namespace) -> None:
         os.environ["RSTYOLO_CACHE"] = f"{scratch}/cache"  # every group starts from an empty cache
         weights = arguments.ours, arguments.baseline
         bench = Bench(arguments.data.resolve(), Path(scratch), *weights, arguments.work, arguments.fraction)
+        machine = processor()
+        if group.endswith(_AVX2):
+            bench.hide_wide_instructions()
+            machine += ", with all beyond AVX2 hidden"
         rows = list(_GROUPS[group](bench))
     _path(group).parent.mkdir(parents=True, exist_ok=True)
-    _path(group).write_text(json.dumps({"processor": processor(), "rows": rows}, indent=1) + "\n")
+    _path(group).write_text(json.dumps({"processor": machine, "rows": rows}, indent=1) + "\n")
     if group == "tradeoff":
         tradeoff.plot(rows)
 

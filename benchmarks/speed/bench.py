@@ -6,7 +6,7 @@ import shutil
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
@@ -16,12 +16,15 @@ import numpy as np
 
 from benchmarks.machine import ROOT
 from benchmarks.peer import offline_environment
+from benchmarks.runs import Run
+from benchmarks.speed.avx2 import avx2_environment
 from rstyolo.data.dataset import load_dataset
 from rstyolo.data.formats.yolo import yolo_rows
 from rstyolo.imagery.rasters import read_image
 from rstyolo.imagery.resize import PAD_VALUE, resize, scaled_size
 from rstyolo.options.base import DataOptions
 
+_ROUNDS = 3
 CELL = 256
 """The size at which both networks were trained."""
 
@@ -63,7 +66,7 @@ class Bench:
         self, data: Path, folder: Path, ours: Path, baseline: Path | None, work: Path, fraction: float
     ) -> None:
         self.data, self.folder, self._fraction = data, folder, fraction
-        self.work = work  # where the accuracy benchmark made its runs
+        self._work = work  # where the accuracy benchmark made its runs
         shutil.copyfile(ours, folder / "ours.pt")
         if baseline:
             shutil.copyfile(baseline, folder / "baseline.pt")
@@ -87,6 +90,24 @@ class Bench:
     def time(self, line: str, repeats: int = 1) -> float:
         """Return the seconds that a whole command takes."""
         return timed(lambda: self.output(line), repeats)
+
+    def time_in_turn(self, lines: Sequence[str]) -> list[float]:
+        """Return each command's median seconds. They take turns, since the machine's speed drifts."""
+        rounds = [[self.time(line) for line in lines] for _ in range(_ROUNDS)]
+        return np.median(rounds, 0).tolist()
+
+    def hide_wide_instructions(self) -> None:
+        """From now on, run commands as on a CPU with only AVX2."""
+        self._environment |= avx2_environment(self.folder)
+
+    def weights_of(self, run: Run) -> Path:
+        """Return the model that the accuracy benchmark trained in one of its runs."""
+        return self._work / run.name / "train/weights/best.pt"
+
+    def export_int8(self, model: Path | str, data: Path) -> Path:
+        """Export a model with 8-bit convolutions, for inputs of any size."""
+        self.output(f"rstyolo export model={model} int8=True dynamic=True data={data} out=int8.onnx")
+        return self.folder / "int8.onnx"
 
     @cached_property
     def cells(self) -> list[Cell]:

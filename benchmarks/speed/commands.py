@@ -19,10 +19,15 @@ def write_pan(bench: Bench, name: str, frames: int, size: tuple[int, int] = (128
 
 def _predict_job(bench: Bench, job: str, source: str, imgsz: int) -> Rows:
     keys = f"source={source} imgsz={imgsz} project={bench.folder / 'runs'}"
-    ours = bench.time(f"rstyolo predict model=ours.pt {keys}")
-    onnx = bench.time(f"yolo predict model=baseline-{imgsz}.onnx {keys}")
-    stock = bench.time(f"yolo predict model=baseline.pt {keys}")
+    lines = (
+        "rstyolo predict model=ours.pt",
+        "rstyolo predict model=int8.onnx",
+        "yolo predict model=baseline.pt",
+        f"yolo predict model=baseline-{imgsz}.onnx",
+    )
+    ours, int8, stock, onnx = bench.time_in_turn([f"{line} {keys}" for line in lines])
     yield Row(job, "`yolo predict`", stock, ours)
+    yield Row(f"{job}, our int8 export", "`yolo predict`", stock, int8)
     yield Row(job, "on all cores", bench.time(f"{ALL_CORES} predict model=baseline.pt {keys}"), ours)
     yield Row(job, "its ONNX export", onnx, ours)
     yield Row(
@@ -45,6 +50,7 @@ def predict(bench: Bench) -> Rows:
     yield Row("The same, the first time that a `.pt` is used", "`yolo predict`", theirs, first)
 
     bench.output(f"rstyolo predict model=baseline.pt {keys}")  # compiles it
+    bench.export_int8("ours.pt", bench.data / "hrsc")
     for imgsz in (640, 1024):
         bench.output(f"yolo export model=baseline.pt format=onnx simplify=False imgsz={imgsz}")
         (bench.folder / "baseline.onnx").rename(bench.folder / f"baseline-{imgsz}.onnx")

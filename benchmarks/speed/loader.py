@@ -21,7 +21,7 @@ from rstyolo.options.base import DataOptions
 from rstyolo.options.parse import parse_options
 from rstyolo.options.train import TrainOptions
 from rstyolo.training.batches import AugmentedDataset
-from rstyolo.training.distributed import World
+from rstyolo.training.distributed import ProcessWorld
 from rstyolo.training.loader import BatchSampler, build_loader
 from rstyolo.training.preparation import prepare
 from rstyolo.utils.allocator import keep_freed_memory
@@ -64,7 +64,7 @@ def _write_set(root: Path, pictures: list[_Picture], suffix: str, count: int) ->
 def _our_epoch(data: str) -> float:
     """Return the seconds for each image, the search for candidate anchors included."""
     keep_freed_memory()  # as the command does
-    world = World(torch.device("cpu"))
+    world = ProcessWorld(torch.device("cpu"))
     keys = {"data": data, "model": "rst26n.yaml", "imgsz": _IMGSZ, "batch": _BATCH, "cache": False, "workers": 0}
     options = parse_options(TrainOptions, keys)
     setup = prepare(options, load_dataset(options, ("train", "val")), world, None)

@@ -17,7 +17,7 @@ from rstyolo.data.dataset import load_dataset
 from rstyolo.options.parse import parse_options
 from rstyolo.options.train import TrainOptions
 from rstyolo.training.batches import AugmentedDataset, Batch, BatchIndices
-from rstyolo.training.distributed import World
+from rstyolo.training.distributed import ProcessWorld
 from rstyolo.training.preparation import prepare
 from rstyolo.training.step import TrainStep
 
@@ -64,7 +64,7 @@ def count_step(step: Callable[[Batch, float], object], batch: Batch) -> Operatio
 
 
 def _count(data: Path, model: str, amp: bool | str) -> OperationCount:
-    world = World(torch.device("cpu"))
+    world = ProcessWorld(torch.device("cpu"))
     options = parse_options(TrainOptions, {"data": str(data), "model": model, "imgsz": 256, "amp": amp})
     setup = prepare(options, load_dataset(options, ("train", "val")), world, None)
     views = AugmentedDataset(setup.samples, setup.meta, setup.options, setup.model.head.level_strides)

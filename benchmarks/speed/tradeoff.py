@@ -4,49 +4,60 @@ import itertools
 import json
 import shutil
 from collections.abc import Sequence
+from pathlib import Path
 
 import numpy as np
 
-from benchmarks.accuracy import DEFAULT_RUNS, headline
+from benchmarks.accuracy import DEFAULT_RUNS, SMALL_RUNS, headline
 from benchmarks.machine import ROOT
-from benchmarks.runs import Run
 from benchmarks.speed.bench import Bench, Row, Rows
+from benchmarks.speed.shortcuts import score_rows
 
 _IMAGES = 1000
 _BASELINES = (headline("hrsc", "peer-recipe", 0), headline("hrsc-long", "peer-recipe", 0))
+_FROM_RANDOM = (*SMALL_RUNS, headline("hrsc", "ours", 0))
 _LATENCY = "python -m benchmarks.speed.latency"
+_LATENCY_ROUNDS = 3
 
 
-def _job(run: Run) -> str:
-    return f"`predict`, {_IMAGES} photographs at {run.settings['imgsz']} px"
+def _job(name: str) -> str:
+    return f"`predict`, {_IMAGES} photographs, {name}"
 
 
-def _baseline_name(run: Run) -> str:
-    return f"`yolo predict` at {run.settings['imgsz']} px"
-
-
-def tradeoff(bench: Bench) -> Rows:
-    """Whole commands that save drawings, then one frame at a time in Python. Any stock weights serve for timing."""
+def _copy_photographs(bench: Bench) -> None:
     (bench.folder / "photos").mkdir()
     photos = itertools.cycle(sorted((bench.data / "hrsc/images").glob("*/*")))
     for index, photo in zip(range(_IMAGES), photos, strict=False):
         shutil.copyfile(photo, bench.folder / f"photos/{index}{photo.suffix}")
-    keys = f"source=photos project={bench.folder / 'runs'}"
-    theirs = {
-        _baseline_name(run): bench.time(f"yolo predict model=baseline.pt imgsz={run.settings['imgsz']} {keys}")
-        for run in _BASELINES
-    }
+
+
+def _latencies(bench: Bench, models: dict[str, Path]) -> Rows:
+    """One frame at a time in Python. This also compiles the models."""
     bench.output(f"yolo export model=baseline.pt format=onnx simplify=False imgsz={_BASELINES[-1].settings['imgsz']}")
-    their_frame = json.loads(bench.output(f"{_LATENCY} yolo baseline.onnx photos").splitlines()[-1])
-    for run in DEFAULT_RUNS:
-        shutil.copyfile(bench.work / run.name / "train/weights/best.pt", bench.folder / "trained.pt")
-        our_frame = json.loads(bench.output(f"{_LATENCY} rstyolo trained.pt photos").splitlines()[-1])  # compiles it
-        ours = bench.time(f"rstyolo predict model=trained.pt {keys}")
-        for name, seconds in theirs.items():
-            yield Row(_job(run), name, seconds, ours)
-        for figure, milliseconds in our_frame.items():
-            job = f"`Detector`, a photograph at {run.settings['imgsz']} px, {figure}"
-            yield Row(job, "the long run's ONNX export", their_frame[figure], milliseconds, "ms")
+    lines = [f"{_LATENCY} yolo baseline.onnx photos"]
+    lines += [f"{_LATENCY} rstyolo {path} photos" for path in models.values()]
+    rounds = [[json.loads(bench.output(line).splitlines()[-1]) for line in lines] for _ in range(_LATENCY_ROUNDS)]
+    for figure in rounds[0][0]:
+        theirs, *ours = np.median([[side[figure] for side in sides] for sides in rounds], 0).tolist()
+        for name, milliseconds in zip(models, ours, strict=True):
+            yield Row(f"`Detector`, {name}, {figure}", "the long run's ONNX export", theirs, milliseconds, "ms")
+
+
+def tradeoff(bench: Bench) -> Rows:
+    """Whole commands save drawings. Any stock weights serve for timing."""
+    _copy_photographs(bench)
+    models = {run.name: bench.weights_of(run) for run in (*_FROM_RANDOM, *DEFAULT_RUNS)}
+    data, fastest = bench.data / "hrsc", SMALL_RUNS[0].name
+    models[f"{fastest} in int8"] = int8 = bench.export_int8(models[fastest], data)
+    yield from score_rows(f"{fastest} in int8", data, bench.folder, models[fastest], model=str(int8))
+    yield from _latencies(bench, models)
+
+    lines = {name: f"rstyolo predict model={path}" for name, path in models.items()}
+    lines |= {run.name: f"yolo predict model=baseline.pt imgsz={run.settings['imgsz']}" for run in _BASELINES}
+    keys = f"source=photos project={bench.folder / 'runs'}"
+    seconds = dict(zip(lines, bench.time_in_turn([f"{line} {keys}" for line in lines.values()]), strict=True))
+    for name, baseline in itertools.product(models, _BASELINES):
+        yield Row(_job(name), _job(baseline.name), seconds[baseline.name], seconds[name])
 
 
 def plot(rows: Sequence[Row]) -> None:
@@ -55,16 +66,17 @@ def plot(rows: Sequence[Row]) -> None:
 
     seconds = {row.job: row.ours for row in rows} | {row.baseline: row.theirs for row in rows}
     sides = {
-        "rstyolo, from its base weights": [(run, seconds[_job(run)]) for run in DEFAULT_RUNS],
-        "yolo obb, from random weights": [(run, seconds[_baseline_name(run)]) for run in _BASELINES],
+        "rstyolo, from random weights": _FROM_RANDOM,
+        "yolo obb, from random weights": _BASELINES,
+        "rstyolo, from its base weights": DEFAULT_RUNS,
     }
     figure = Figure((9, 3.2), 100, layout="constrained")
     panels = (("mAP50-95", "mAP50-95", float), ("mae_theta", "mean angle error, degrees", np.degrees))
     for axes, (metric, title, scaled) in zip(figure.subplots(1, 2), panels, strict=True):
         for label, runs in sides.items():
-            points = [(_IMAGES / time, scaled(run.stored()["metrics"][metric])) for run, time in runs]
+            points = [(_IMAGES / seconds[_job(run.name)], scaled(run.stored()["metrics"][metric])) for run in runs]
             axes.plot(*zip(*points, strict=True), "o", label=label)
-            for (run, _), point in zip(runs, points, strict=True):
+            for run, point in zip(runs, points, strict=True):
                 axes.annotate(run.settings["imgsz"], point, (0, 6), textcoords="offset points", size=8, ha="center")
         axes.margins(0.2)
         axes.set(xlabel="images a second, at each imgsz", ylabel=title, xlim=(0, None), ylim=(0, None))

@@ -26,7 +26,7 @@ from rstyolo.utils import console
 TIME_SHARE = 0.35
 """The part of ``time=`` that the second stage gets."""
 
-_PIXELS_A_STEP = 120_000  # one step for so many pixels that the detector learnt from: about half of its time
+_PIXELS_A_STEP = 120_000  # one step for so many pixels that the detector learnt from; half as many cost 0.01 mAP
 _FEWEST_STEPS, _MOST_STEPS = 10, 30_000
 _FROZEN_STEPS = 6000  # with refine=only
 _STEPS_A_SECOND = 40  # a guess, which only sets the learning rate of a run that has a time limit
