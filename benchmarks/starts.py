@@ -34,7 +34,7 @@ RUNS = [
     Run("starts/hrsc/peer-from-imagenet", "hrsc", _FINE_TUNING | RECIPE | _IMAGENET),
     Run("starts/hrsc/from-imagenet", "hrsc", _FINE_TUNING | _IMAGENET),
     Run("starts/hrsc/peer-random", "hrsc", _SHARED | {"epochs": 36} | RECIPE),
-    Run("starts/hrsc/brief-random", "hrsc", _SHARED | {"epochs": 5} | RANDOM_START),
+    Run("starts/hrsc/brief-random", "hrsc", _SHARED | {"epochs": 3} | RANDOM_START),
     Run("starts/hrsc/brief-base", "hrsc", _SHARED | {"epochs": 1}),
     *(  # the same network for the same epochs, and so in the same time
         Run(f"starts/{data}/{start}", data, _SHARED | {"epochs": epochs} | keys)
