@@ -35,7 +35,9 @@ def tune_for(mode: str) -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # NumPy's work here is small, and its idle threads spin
     if (os.cpu_count() or 1) > 2 * CORES:  # torch would start a thread for each of the host's physical cores
         os.environ.setdefault("OMP_NUM_THREADS", str(CORES))
-    if mode == "train":
-        from rstyolo.utils.allocator import keep_freed_memory
+    from rstyolo.utils.allocator import keep_freed_frames, keep_freed_memory
 
+    if mode == "train":
         keep_freed_memory()
+    else:
+        keep_freed_frames()
