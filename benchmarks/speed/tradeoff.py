@@ -61,15 +61,11 @@ def tradeoff(bench: Bench) -> Rows:
 
 
 def plot(rows: Sequence[Row]) -> None:
-    """Draw the picture of docs/speed.md."""
+    """Draw the picture of docs/speed.md, of the runs that start from random weights."""
     from matplotlib.figure import Figure
 
     seconds = {row.job: row.ours for row in rows} | {row.baseline: row.theirs for row in rows}
-    sides = {
-        "rstyolo, from random weights": _FROM_RANDOM,
-        "yolo obb, from random weights": _BASELINES,
-        "rstyolo, from its base weights": DEFAULT_RUNS,
-    }
+    sides = {"rstyolo": _FROM_RANDOM, "yolo obb": _BASELINES}
     figure = Figure((9, 3.2), 100, layout="constrained")
     panels = (("mAP50-95", "mAP50-95", float), ("mae_theta", "mean angle error, degrees", np.degrees))
     for axes, (metric, title, scaled) in zip(figure.subplots(1, 2), panels, strict=True):
