@@ -39,11 +39,8 @@ DEFAULT_RUNS = [
 ]
 """From the base weights, as users train. The speed benchmark times them."""
 
-SMALL_RUNS = [
-    Run(f"accuracy/hrsc-small/{imgsz}", "hrsc", _SIDES["ours"] | {"imgsz": imgsz, "epochs": BUDGETS["hrsc-long"][1]})
-    for imgsz in (160,)
-]
-"""With the start and the epochs of the baseline's long run, but on fewer pixels. They are timed too."""
+SMALL_RUN = Run("accuracy/hrsc-small/160", "hrsc", _SIDES["ours"] | {"imgsz": 160, "epochs": BUDGETS["hrsc-long"][1]})
+"""With the start and the epochs of the baseline's long run, but on fewer pixels. It is timed too."""
 
 
 def _stored(data: str, side: str) -> list[Result]:
@@ -103,7 +100,7 @@ def _report() -> str:
         if (ours := sides.pop("ours", None)) and sides:
             rows.append(_row(f"{data}, ours, `refine=False`", [result["variants"][0] for result in ours]))
             comparisons.append(_comparison(data, ours, list(sides.values())))
-    rows += [_row(run.name, [run.stored()]) for run in DEFAULT_RUNS + SMALL_RUNS if run.stored()]
+    rows += [_row(run.name, [run.stored()]) for run in (*DEFAULT_RUNS, SMALL_RUN) if run.stored()]
     shapes = [[_LABELS[side], *_shape_errors(results)] for side in _SIDES if (results := _stored("shapes", side))]
     header = ["Ours against the baseline", "mAP50", "mAP50-95", "MAE_θ, ratio", "MAE_θ on objects that both found"]
     return "\n".join(
@@ -117,5 +114,5 @@ def _report() -> str:
 
 if __name__ == "__main__":
     headlines = [headline(data, side, seed) for seed in SEEDS for data in BUDGETS for side in _SIDES]
-    make_missing(headlines + DEFAULT_RUNS + SMALL_RUNS, __doc__)
+    make_missing([*headlines, *DEFAULT_RUNS, SMALL_RUN], __doc__)
     print(_report())

@@ -8,13 +8,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from benchmarks.machine import RESULTS, ROOT, markdown, processor
-from benchmarks.runs import figures_of
-from rstyolo.commands import train, val
+from benchmarks.runs import figures_of, score
+from rstyolo.commands import train
 from rstyolo.evaluation.table import format_degrees, format_score
 from rstyolo.models.checkpoint import load_model
 from rstyolo.options.parse import parse_options
 from rstyolo.options.train import TrainOptions
-from rstyolo.options.val import ValOptions
 from rstyolo.utils.allocator import keep_freed_memory
 from rstyolo.utils.yaml_io import write_yaml
 
@@ -51,9 +50,7 @@ def _data(name: str, root: Path, work: Path) -> str:
 
 
 def _score(data: str, folder: Path, **keys: Any) -> dict[str, Any]:
-    place = {"data": data, "project": folder, "exist_ok": True, "plots": False, "verbose": False}
-    metrics = val.run(parse_options(ValOptions, place | keys)).metrics
-    assert metrics
+    metrics = score(Path(data), folder, **keys)
     matches = metrics.matches
     precise = (np.degrees(matches.angle_error) <= 0.1) & (matches.centre_error <= 0.2)
     return figures_of(metrics) | {"within_0.1_deg_and_0.2_px": float(precise.mean())}
@@ -69,9 +66,9 @@ def _ours(run: Run, data: str, scored_on: str, folder: Path) -> dict[str, Any]:
     settings = load_model(result.best)[1].refiner
     return {
         "second_stage": settings and vars(settings),
-        "refined": _score(scored_on, folder, model=result.best),
-        "unrefined": _score(scored_on, folder, model=result.best, refine=False),
-        "voc07": _score(scored_on, folder, model=result.best, ap="voc07"),
+        "refined": _score(scored_on, folder, model=str(result.best)),
+        "unrefined": _score(scored_on, folder, model=str(result.best), refine=False),
+        "voc07": _score(scored_on, folder, model=str(result.best), ap="voc07"),
     }
 
 

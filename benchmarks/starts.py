@@ -9,12 +9,10 @@ from pathlib import Path
 
 from benchmarks.accuracy import RECIPE
 from benchmarks.machine import RESULTS, ROOT, markdown, processor
-from benchmarks.runs import RANDOM_START, Run, figures_of, train_run
-from rstyolo.commands import val
+from benchmarks.runs import RANDOM_START, Run, figures_of, score, train_run
 from rstyolo.data.dataset import load_dataset
 from rstyolo.evaluation.table import format_degrees, format_score
 from rstyolo.options.base import DataOptions
-from rstyolo.options.val import ValOptions
 
 FEW = 30
 """A dataset's name with "-30" stands for so many of its training images, and all of its validation images."""
@@ -73,9 +71,8 @@ def _scores(run: Run, data: Path, out: Path) -> dict[str, dict[str, float]]:
             del ways["rstyolo"]
     elif run.settings.get("refine", True):
         ways["rstyolo refine=False"] = {"model": best, "refine": False}
-    place = {"data": str(data), "project": str(out), "name": "val", "exist_ok": True, "plots": False, "verbose": False}
-    scores = {way: figures_of(val.run(ValOptions(**place, **keys)).metrics) for way, keys in ways.items()}
-    return {way: {name: score[name] for name in ("mAP50", "mAP50-95", "mae_theta")} for way, score in scores.items()}
+    scores = {way: figures_of(score(data, out, **keys)) for way, keys in ways.items()}
+    return {way: {name: own[name] for name in ("mAP50", "mAP50-95", "mae_theta")} for way, own in scores.items()}
 
 
 def _make(run: Run, data_root: Path, work: Path) -> None:
@@ -95,8 +92,8 @@ def _report(runs: list[Run]) -> str:
     rows = []
     for run in runs:
         result = run.stored() or {"scores": {}}
-        for way, score in result["scores"].items():
-            figures = format_score(score["mAP50"]), format_score(score["mAP50-95"]), format_degrees(score["mae_theta"])
+        for way, own in result["scores"].items():
+            figures = format_score(own["mAP50"]), format_score(own["mAP50-95"]), format_degrees(own["mae_theta"])
             rows.append([run.name.removeprefix("starts/"), way, *figures, str(result["seconds"])])
     return markdown(["Run", "Predicted by", "mAP50", "mAP50-95", "MAE_θ", "CPU seconds"], rows)
 

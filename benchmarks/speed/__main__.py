@@ -40,7 +40,8 @@ _GROUPS = {
 }
 _AVX2 = "-avx2"
 _GROUPS |= {group + _AVX2: _GROUPS[group] for group in ("predict", "tradeoff", "train")}  # these time only commands
-_NEED_STOCK_WEIGHTS = {"predict", "tradeoff", "val", "scenes", "predict-avx2", "tradeoff-avx2"}
+_NEED_STOCK_WEIGHTS = {"predict", "tradeoff", "val", "scenes"}
+_NEED_STOCK_WEIGHTS |= {group + _AVX2 for group in _NEED_STOCK_WEIGHTS}
 
 
 def _path(group: str) -> Path:

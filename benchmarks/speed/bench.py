@@ -9,7 +9,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
@@ -59,6 +59,12 @@ def timed(work: Callable[[], object], repeats: int = 1) -> float:
     return min(seconds)
 
 
+def in_turn(measure: Callable[[str], Any], lines: Sequence[str]) -> list[Any]:
+    """Return the median of each command's figure, or figures. They take turns, since the machine's speed drifts."""
+    rounds = [list(map(measure, lines)) for _ in range(_ROUNDS)]
+    return np.median(rounds, 0).tolist()
+
+
 class Bench:
     """A scratch folder that holds ``ours.pt`` and, if it is given, ``baseline.pt``."""
 
@@ -90,11 +96,6 @@ class Bench:
     def time(self, line: str, repeats: int = 1) -> float:
         """Return the seconds that a whole command takes."""
         return timed(lambda: self.output(line), repeats)
-
-    def time_in_turn(self, lines: Sequence[str]) -> list[float]:
-        """Return each command's median seconds. They take turns, since the machine's speed drifts."""
-        rounds = [[self.time(line) for line in lines] for _ in range(_ROUNDS)]
-        return np.median(rounds, 0).tolist()
 
     def hide_wide_instructions(self) -> None:
         """From now on, run commands as on a CPU with only AVX2."""

@@ -3,7 +3,7 @@
 import csv
 import re
 
-from benchmarks.speed.bench import Bench, Row, Rows
+from benchmarks.speed.bench import Bench, Row, Rows, in_turn
 from rstyolo.imagery.video.writer import VideoWriter
 
 ALL_CORES = "python -m benchmarks.speed.stock all-cores"
@@ -25,7 +25,7 @@ def _predict_job(bench: Bench, job: str, source: str, imgsz: int) -> Rows:
         "yolo predict model=baseline.pt",
         f"yolo predict model=baseline-{imgsz}.onnx",
     )
-    ours, int8, stock, onnx = bench.time_in_turn([f"{line} {keys}" for line in lines])
+    ours, int8, stock, onnx = in_turn(bench.time, [f"{line} {keys}" for line in lines])
     yield Row(job, "`yolo predict`", stock, ours)
     yield Row(f"{job}, our int8 export", "`yolo predict`", stock, int8)
     yield Row(job, "on all cores", bench.time(f"{ALL_CORES} predict model=baseline.pt {keys}"), ours)

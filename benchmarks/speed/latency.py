@@ -10,6 +10,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+PERCENTILES = {"median": 50, "99th percentile": 99}
 _WARM_UP = 10
 _TIMED = 500
 
@@ -32,8 +33,7 @@ def main(side: str, model: str, folder: str) -> None:
         started = time.perf_counter()
         predict(image)
         milliseconds.append(1000 * (time.perf_counter() - started))
-    median, slowest = np.percentile(milliseconds[_WARM_UP:], (50, 99))
-    print(json.dumps({"median": median, "99th percentile": slowest}))
+    print(json.dumps(np.percentile(milliseconds[_WARM_UP:], list(PERCENTILES.values())).tolist()))
 
 
 if __name__ == "__main__":

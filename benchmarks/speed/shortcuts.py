@@ -8,13 +8,13 @@ from benchmarks.runs import score
 from benchmarks.speed.bench import Bench, Row, Rows
 from rstyolo import Detector
 from rstyolo.data.synthetic.shapes import ensure_shapes
+from rstyolo.evaluation.metrics import Metrics
 
 _DATASETS = ("hrsc", "ssdd", "hit-uav", "planes", "shapes")
 
 
-def score_rows(job: str, data: Path, folder: Path, default: Path, **faster: object) -> Rows:
-    """Compare the scores of a model with those that the ``faster`` keys give."""
-    before, after = score(data, folder, model=str(default)), score(data, folder, **{"model": str(default)} | faster)
+def score_rows(job: str, before: Metrics, after: Metrics) -> Rows:
+    """Compare the scores of a faster setting with those of the default."""
     yield Row(f"{job}: mAP50", "the default", before.map50, after.map50, "")
     yield Row(f"{job}: mAP50-95", "the default", before.map, after.map, "")
     yield Row(f"{job}: MAE_θ", "the default", math.degrees(before.mae_theta), math.degrees(after.mae_theta), "°")
@@ -32,6 +32,7 @@ def shortcuts(bench: Bench) -> Rows:
         data = ensure_shapes() if name == "shapes" else bench.data / name
         model = bench.weights_of(headline(name, "ours", 0))
         int8 = bench.export_int8(model, data)
+        default = score(data, bench.folder, model=str(model))
         for label, keys in (("int8", {"model": str(int8)}), ("`rect=True`", {"model": str(model), "rect": True})):
-            yield from score_rows(f"{name}, {label}", data, bench.folder, model, **keys)
+            yield from score_rows(f"{name}, {label}", default, score(data, bench.folder, **keys))
             yield _other_counts(f"{name}, {label}", data, Detector(model), Detector(**keys))

@@ -8,16 +8,17 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.accuracy import DEFAULT_RUNS, SMALL_RUNS, headline
+from benchmarks.accuracy import DEFAULT_RUNS, SMALL_RUN, headline
 from benchmarks.machine import ROOT
-from benchmarks.speed.bench import Bench, Row, Rows
+from benchmarks.runs import score
+from benchmarks.speed.bench import Bench, Row, Rows, in_turn
+from benchmarks.speed.latency import PERCENTILES
 from benchmarks.speed.shortcuts import score_rows
 
 _IMAGES = 1000
 _BASELINES = (headline("hrsc", "peer-recipe", 0), headline("hrsc-long", "peer-recipe", 0))
-_FROM_RANDOM = (*SMALL_RUNS, headline("hrsc", "ours", 0))
+_FROM_RANDOM = (SMALL_RUN, headline("hrsc", "ours", 0))
 _LATENCY = "python -m benchmarks.speed.latency"
-_LATENCY_ROUNDS = 3
 
 
 def _job(name: str) -> str:
@@ -36,26 +37,26 @@ def _latencies(bench: Bench, models: dict[str, Path]) -> Rows:
     bench.output(f"yolo export model=baseline.pt format=onnx simplify=False imgsz={_BASELINES[-1].settings['imgsz']}")
     lines = [f"{_LATENCY} yolo baseline.onnx photos"]
     lines += [f"{_LATENCY} rstyolo {path} photos" for path in models.values()]
-    rounds = [[json.loads(bench.output(line).splitlines()[-1]) for line in lines] for _ in range(_LATENCY_ROUNDS)]
-    for figure in rounds[0][0]:
-        theirs, *ours = np.median([[side[figure] for side in sides] for sides in rounds], 0).tolist()
-        for name, milliseconds in zip(models, ours, strict=True):
-            yield Row(f"`Detector`, {name}, {figure}", "the long run's ONNX export", theirs, milliseconds, "ms")
+    theirs, *ours = in_turn(lambda line: json.loads(bench.output(line).splitlines()[-1]), lines)
+    for index, figure in enumerate(PERCENTILES):
+        for name, own in zip(models, ours, strict=True):
+            yield Row(f"`Detector`, {name}, {figure}", "the long run's ONNX export", theirs[index], own[index], "ms")
 
 
 def tradeoff(bench: Bench) -> Rows:
     """Whole commands save drawings. Any stock weights serve for timing."""
     _copy_photographs(bench)
     models = {run.name: bench.weights_of(run) for run in (*_FROM_RANDOM, *DEFAULT_RUNS)}
-    data, fastest = bench.data / "hrsc", SMALL_RUNS[0].name
+    data, fastest = bench.data / "hrsc", SMALL_RUN.name
     models[f"{fastest} in int8"] = int8 = bench.export_int8(models[fastest], data)
-    yield from score_rows(f"{fastest} in int8", data, bench.folder, models[fastest], model=str(int8))
+    before, after = (score(data, bench.folder, model=str(path)) for path in (models[fastest], int8))
+    yield from score_rows(f"{fastest} in int8", before, after)
     yield from _latencies(bench, models)
 
     lines = {name: f"rstyolo predict model={path}" for name, path in models.items()}
     lines |= {run.name: f"yolo predict model=baseline.pt imgsz={run.settings['imgsz']}" for run in _BASELINES}
     keys = f"source=photos project={bench.folder / 'runs'}"
-    seconds = dict(zip(lines, bench.time_in_turn([f"{line} {keys}" for line in lines.values()]), strict=True))
+    seconds = dict(zip(lines, in_turn(bench.time, [f"{line} {keys}" for line in lines.values()]), strict=True))
     for name, baseline in itertools.product(models, _BASELINES):
         yield Row(_job(name), _job(baseline.name), seconds[baseline.name], seconds[name])
 
